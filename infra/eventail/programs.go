@@ -30,8 +30,8 @@ func lambdas() []program {
 var apiProgram = program{name: "Api", access: []grant{
 	onTable(port.Log, getMany, put),
 	onTable(port.State, get, getMany, query, put, remove),
-	onTable(port.Access, get, query, put, remove),
-	onTable(port.Deliveries, getMany, query),
+	onTable(port.Access, get, getMany, query, put, remove),
+	onTable(port.Deliveries, getMany, query, put, remove),
 	onQueue(port.FirstAttempts, send),
 	onKey(seal),
 	readAdminKey,
