@@ -1,56 +1,14 @@
 import assert from "node:assert/strict";
-import { createHmac } from "node:crypto";
-import { after, before, test } from "node:test";
-import { launchBrowser, openPage, press, signIn, startReceiver, startServer } from "./harness.js";
+import { test } from "node:test";
+import { dashboard, inBrowser, isSigned, openPage, press, see, signIn, startReceiver, submitDialog, takeSecret, useServer } from "./harness.js";
 
 const hostile = '<img src=x onerror="alert(1)"><script>alert(2)</script>';
 const phone = { viewport: { width: 375, height: 700 } };
-let server, browser;
+const server = useServer();
 
-before(async () => {
-  server = await startServer();
-  browser = await launchBrowser();
-});
-after(() => Promise.all([browser?.close(), server?.stop()]));
-
-function inBrowser(name, options, run) {
-  test(name, async (t) => {
-    const { page, problems } = await openPage(browser, server.url, options);
-    try {
-      await run(page, t);
-    } finally {
-      await page.close();
-      assert.deepEqual(problems, []);
-    }
-  });
-}
-
-const dashboard = (hash) => `${server.url}/dashboard/#${hash}`;
 const publish = (event) => server.call("POST", "/events", event);
-const see = (scope, text) => scope.getByText(text).first().waitFor();
 const listed = (page) => page.locator("tbody a").allTextContents();
 const fits = async (page) => assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), phone.viewport.width);
-
-async function submitDialog(page, opener, values, action) {
-  await press(page, opener);
-  const dialog = page.getByRole("dialog");
-  for (const [label, value] of Object.entries(values)) {
-    const method = { string: "fill", boolean: "setChecked", object: "selectOption" }[typeof value];
-    await dialog.getByLabel(label, { exact: true })[method](value);
-  }
-  await press(dialog, action);
-}
-
-async function takeSecret(page) {
-  const secret = await page.locator(".secret").textContent();
-  await press(page, "Done");
-  return secret;
-}
-
-function isSigned({ headers, body }, secret) {
-  const hmac = createHmac("sha256", Buffer.from(secret.slice("whsec_".length), "base64"));
-  return headers["webhook-signature"].includes(hmac.update(`${headers["webhook-id"]}.${headers["webhook-timestamp"]}.${body}`).digest("base64"));
-}
 
 inBrowser("signing in and out", { expected: /status of 401/ }, async (page) => {
   await page.goto(dashboard("/"));
@@ -315,7 +273,7 @@ inBrowser("/docs renders every operation, and loads nothing from elsewhere", {},
 });
 
 test("the page refuses markup from strings, and these tests notice a violation", async (t) => {
-  const { page, problems } = await openPage(browser, server.url);
+  const { page, problems } = await openPage();
   t.after(() => page.close());
   await page.goto(dashboard("/"));
   const reported = page.waitForEvent("console", (message) => message.text().startsWith("CSP:"));

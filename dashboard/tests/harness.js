@@ -1,13 +1,16 @@
 // A real server, a webhook receiver and a browser, all on loopback.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
+import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
-import { createServer } from "node:http";
+import { createServer, request as httpRequest } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
+import { after, before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
@@ -67,21 +70,61 @@ export async function startReceiver(answer) {
   };
 }
 
-export function launchBrowser() {
+/** Serves each server under its path prefix, as nginx does with `proxy_redirect off`. It emits the "chunk"s that it passes back. */
+export async function startProxy(servers) {
+  const proxy = createServer((request, response) => {
+    const prefix = Object.keys(servers).find((prefix) => request.url.startsWith(`${prefix}/`));
+    if (!prefix) return response.writeHead(404).end();
+    const { method, headers } = request;
+    const upstream = httpRequest(servers[prefix].url + request.url.slice(prefix.length), { method, headers, agent: false }, (answer) => {
+      response.writeHead(answer.statusCode, answer.headers);
+      pipeline(answer, response, () => {});
+      answer.on("data", (chunk) => proxy.emit("chunk", String(chunk)));
+    });
+    upstream.on("error", () => response.destroy());
+    request.pipe(upstream);
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  return Object.assign(proxy, {
+    url: `http://127.0.0.1:${proxy.address().port}`,
+    stop: () => proxy.close().closeAllConnections(),
+  });
+}
+
+function launchBrowser() {
   assert.ok(process.env.CHROMIUM, "set CHROMIUM to the browser's path, or run make test-dashboard");
   return chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 }
 
+const server = {};
+let browser;
+
+/** Starts a server and a browser for the tests of a file, which has a process to itself. */
+export function useServer() {
+  before(async () => {
+    Object.assign(server, await startServer());
+    browser = await launchBrowser();
+  });
+  after(() => Promise.all([browser?.close(), server.stop?.()]));
+  return server;
+}
+
+export const dashboard = (hash) => `${server.url}/dashboard/#${hash}`;
+
 /**
- * Opens a page that notes console errors, exceptions, CSP violations and requests to other origins in `problems`.
+ * Opens a page that notes console errors, exceptions, CSP violations and requests to a second origin in `problems`.
  * Chromium logs each failed request as an error, so a test names those that it causes in `expected`.
  */
-export async function openPage(browser, origin, { expected, ...options } = {}) {
+export async function openPage({ expected, ...options } = {}) {
   const page = await browser.newPage(options);
   const problems = [];
   page.setDefaultTimeout(20_000);
   page.on("pageerror", (error) => problems.push(error.stack));
-  page.on("request", (request) => new URL(request.url()).origin === origin || problems.push(`requested ${request.url()}`));
+  let origin;
+  page.on("request", (request) => {
+    origin ??= new URL(request.url()).origin;
+    if (new URL(request.url()).origin !== origin) problems.push(`requested ${request.url()}`);
+  });
   page.on("console", (message) => {
     const entry = `${message.text()} ${message.location().url}`;
     if (message.type() === "error" && !expected?.test(entry)) problems.push(entry);
@@ -90,6 +133,20 @@ export async function openPage(browser, origin, { expected, ...options } = {}) {
   return { page, problems };
 }
 
+/** A test with a page of its own, which fails if the page notes a problem. */
+export function inBrowser(name, options, run) {
+  test(name, async (t) => {
+    const { page, problems } = await openPage(options);
+    try {
+      await run(page, t);
+    } finally {
+      await page.close();
+      assert.deepEqual(problems, []);
+    }
+  });
+}
+
+export const see = (scope, text) => scope.getByText(text).first().waitFor();
 export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
 export async function signIn(page, url, key = adminKey) {
@@ -97,4 +154,28 @@ export async function signIn(page, url, key = adminKey) {
   await page.getByLabel("API key").fill(key);
   await page.keyboard.press("Enter");
   await page.locator(".shell main :is(h1, h2)").first().waitFor();
+}
+
+export async function fillDialog(page, opener, values) {
+  await press(page, opener);
+  const dialog = page.getByRole("dialog");
+  await dialog.waitFor();
+  for (const [label, value] of Object.entries(values)) {
+    const method = { string: "fill", boolean: "setChecked", object: "selectOption" }[typeof value];
+    await dialog.getByLabel(label, { exact: true })[method](value);
+  }
+  return dialog;
+}
+
+export const submitDialog = async (page, opener, values, action) => press(await fillDialog(page, opener, values), action);
+
+export async function takeSecret(page) {
+  const secret = await page.locator(".secret").textContent();
+  await press(page, "Done");
+  return secret;
+}
+
+export function isSigned({ headers, body }, secret) {
+  const hmac = createHmac("sha256", Buffer.from(secret.slice("whsec_".length), "base64"));
+  return headers["webhook-signature"].includes(hmac.update(`${headers["webhook-id"]}.${headers["webhook-timestamp"]}.${body}`).digest("base64"));
 }

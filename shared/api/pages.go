@@ -33,10 +33,22 @@ func (a *api) publicRoutes() {
 		}
 	})
 	a.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { write(w, "application/json", []byte(`{"status":"ok"}`)) })
-	a.mux.Handle("GET /dashboard", http.RedirectHandler("/dashboard/", http.StatusFound))
+	a.mux.Handle("GET /{$}", redirectTo("dashboard/"))
+	a.mux.Handle("GET /dashboard", redirectTo("dashboard/"))
 	a.mux.HandleFunc("GET /dashboard/{$}", func(w http.ResponseWriter, r *http.Request) { a.serveFile(w, r, "index.html") })
 	a.mux.HandleFunc("GET /dashboard/{file...}", func(w http.ResponseWriter, r *http.Request) { a.serveFile(w, r, r.PathValue("file")) })
 	a.mux.HandleFunc("GET /docs", func(w http.ResponseWriter, r *http.Request) { a.serveFile(w, r, "reference/index.html") })
+	// The reference's links are relative to /docs, so it can be shown nowhere else.
+	a.mux.Handle("GET /docs/{$}", redirectTo("../docs"))
+	a.mux.Handle("GET /dashboard/reference/index.html", redirectTo("../../docs"))
+}
+
+// redirectTo leaves the location relative, so that it stays under a proxy's path prefix. http.Redirect would make it absolute.
+func redirectTo(location string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", location)
+		w.WriteHeader(http.StatusFound)
+	}
 }
 
 func (a *api) serveFile(w http.ResponseWriter, r *http.Request, name string) {

@@ -1,9 +1,9 @@
 // Calls the API that serves this page, with the signed-in key.
 import { sourcesIn } from "./json.js";
-import { withQuery } from "./urls.js";
+import { baseURL, pathPrefix, withQuery } from "./urls.js";
 
-const base = new URL("../../v1", import.meta.url).href;
-const storageName = "eventail.key";
+// Servers under two prefixes of one origin share its storage, and one's key must not be sent to the other.
+const storageName = `eventail.key${pathPrefix}`;
 
 /** The key lasts as long as the tab. */
 export const session = {
@@ -39,7 +39,7 @@ export const isTransient = (error) => !(error instanceof ApiError) || error.stat
 export async function request(path, { method = "GET", query = {}, body, signal, key = session.key } = {}) {
   // A browser resolves such a segment, escaped or not, and would call another route.
   if (/\/\.\.?(\/|$)/.test(path)) throw new ApiError(400, { message: "A browser can't ask for an id that is only dots." });
-  const response = await fetch(withQuery(base + path, query), {
+  const response = await fetch(withQuery(`${baseURL}/v1${path}`, query), {
     method,
     signal,
     cache: "no-store",

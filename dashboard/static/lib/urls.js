@@ -1,3 +1,8 @@
+/** The path under which a proxy serves the server, such as /ev, or "". */
+export const pathPrefix = new URL("../..", import.meta.url).pathname.slice(0, -1);
+
+export const baseURL = location.origin + pathPrefix;
+
 /** A template tag that escapes each value as one segment of a path. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 

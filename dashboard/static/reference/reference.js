@@ -1,4 +1,5 @@
 // Renders /openapi.json. The page's policy allows no markup from text, so it is all built as nodes.
+import { baseURL } from "../lib/urls.js";
 
 function element(tag, attributes, ...children) {
   const node = document.createElement(tag);
@@ -85,8 +86,9 @@ function render({ paths, webhooks, tags, components: { schemas } }) {
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
+document.getElementById("base-url").textContent = baseURL;
 try {
-  render(await (await fetch("/openapi.json")).json());
+  render(await (await fetch(`${baseURL}/openapi.json`)).json());
 } catch (error) {
   document.querySelector("main").append(element("p", { role: "alert" }, `The reference did not load: ${error.message}. Reload the page.`));
 }
