@@ -39,12 +39,18 @@ type deployment struct {
 func deploy(t *testing.T) *deployment {
 	t.Helper()
 	config, resources := standins.New(t)
+	env := append(resources.Environ(), setting.Retention+"=30d", setting.AdminSecret+"="+createSecret(t, config, adminKey))
+	return &deployment{config, resources, env}
+}
+
+// createSecret returns the secret's ARN.
+func createSecret(t *testing.T, config aws.Config, value string) string {
+	t.Helper()
 	secret, err := secretsmanager.NewFromConfig(config).CreateSecret(t.Context(), &secretsmanager.CreateSecretInput{
-		Name: aws.String(standins.Prefix()), SecretString: aws.String(adminKey),
+		Name: aws.String(standins.Prefix()), SecretString: &value,
 	})
 	check(t, err)
-	env := append(resources.Environ(), setting.Retention+"=30d", setting.AdminSecret+"="+aws.ToString(secret.ARN))
-	return &deployment{config, resources, env}
+	return aws.ToString(secret.ARN)
 }
 
 // A function is a binary under Lambda's emulator, which takes one invocation at a time.

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/eventail-dev/eventail/shared/deployed/setting"
 )
 
 func TestAnEventTravelsToAVerifiedWebhook(t *testing.T) {
@@ -51,6 +53,22 @@ func TestTheAPIRefusesAnotherKeyAndALocalWebhook(t *testing.T) {
 	local := post(t, "/v1/subscriptions", subscription("https://"+freeAddress()))
 	if refusal := serve(t, api, local, http.StatusBadRequest); !strings.Contains(refusal, "url_not_allowed") {
 		t.Errorf("got %s, want url_not_allowed", refusal)
+	}
+}
+
+func TestAClosedAPIServesOnlyTheDistribution(t *testing.T) {
+	const secret = "what0only0CloudFront0sends0to0the0origin"
+	d := deploy(t)
+	api := d.function(t, "api", setting.OriginSecret+"="+createSecret(t, d.aws, secret))
+	request := post(t, "/v1/events", `{"type":"order.placed"}`)
+	request.Headers["x-eventail-path"] = "/v1/events"
+	if refusal := serve(t, api, request, http.StatusForbidden); !strings.Contains(refusal, "url_closed") {
+		t.Errorf("got %s, want url_closed", refusal)
+	}
+	request.Headers[strings.ToLower(setting.OriginHeader)] = secret
+	serve(t, api, request, http.StatusCreated)
+	if log := api.output(t); strings.Contains(log, secret) {
+		t.Errorf("the secret is in the log:\n%s", log)
 	}
 }
 

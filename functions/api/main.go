@@ -9,6 +9,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/api"
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/deployed/firstadmin"
+	"github.com/eventail-dev/eventail/shared/deployed/originguard"
+	"github.com/eventail-dev/eventail/shared/deployed/secrets"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/httpedge"
 	"github.com/eventail-dev/eventail/shared/service"
 )
@@ -18,7 +20,11 @@ func main() {
 		if err := firstadmin.Ensure(ctx, f); err != nil {
 			return err
 		}
-		lambda.Start(httpedge.HTTP(api.New(service.Around(f.Core), nil)))
+		handler, err := originguard.Wrap(ctx, api.New(service.Around(f.Core), nil), secrets.NewReader(f.AWS))
+		if err != nil {
+			return err
+		}
+		lambda.Start(httpedge.HTTP(handler))
 		return nil
 	})
 }

@@ -33,6 +33,12 @@ func readOptions(context func(key string) any) (name string, props eventail.Prop
 			return true
 		}
 	}
+	boolean := func(field *bool) func(string) bool {
+		return func(text string) bool {
+			*field = text == "true"
+			return text == "true" || text == "false"
+		}
+	}
 	count := func(field *int) func(string) bool {
 		return func(text string) bool {
 			n, err := strconv.Atoi(text)
@@ -46,10 +52,9 @@ func readOptions(context func(key string) any) (name string, props eventail.Prop
 		name = text
 		return stackName.MatchString(text)
 	})
-	read("streams", "true or false", func(text string) bool {
-		props.WithoutStreams = text == "false"
-		return text == "true" || text == "false"
-	})
+	streams := true
+	read("streams", "true or false", boolean(&streams))
+	props.WithoutStreams = !streams
 	read("retentionDays", "a whole number of days, 1 or more", count(&props.RetentionDays))
 	read("deliveryConcurrency", "a whole number, 2 or more", count(&props.DeliveryConcurrency))
 	read("publishVia", "lambda or container", into((*string)(&props.PublishVia)))
@@ -57,6 +62,8 @@ func readOptions(context func(key string) any) (name string, props eventail.Prop
 	read("alarmEmail", "an email address", into(&props.AlarmEmail))
 	read("domainName", "a host name", into(&props.DomainName))
 	read("certificateArn", "an ARN", into(&props.CertificateARN))
+	read("closeApiUrl", "true or false", boolean(&props.CloseAPIURL))
+	read("webAclArn", "an ARN", into(&props.WebACLARN))
 	return name, props, errors.Join(problems...)
 }
 

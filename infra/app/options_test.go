@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,8 +22,27 @@ func TestOptionsAreStringsOrJSON(t *testing.T) {
 	}
 }
 
+// An unset shell variable gives an empty value, which must not quietly mean an open URL, or another principal.
+func TestNoOptionTakesAnEmptyValueForItsDefault(t *testing.T) {
+	var keys []string
+	_, _, _ = readOptions(func(key string) any {
+		keys = append(keys, key)
+		return nil
+	})
+	if !slices.Contains(keys, "closeApiUrl") {
+		t.Fatalf("found only the options %q", keys)
+	}
+	for _, key := range keys {
+		context := map[string]any{key: ""}
+		if _, _, err := readOptions(func(key string) any { return context[key] }); err == nil || !strings.HasPrefix(err.Error(), key+":") {
+			t.Errorf("an empty %s gave %v", key, err)
+		}
+	}
+}
+
 func TestBadOptionsAreNamed(t *testing.T) {
 	const certificate = "arn:aws:acm:us-east-1:111122223333:certificate/abc"
+	const webACL = "arn:aws:wafv2:us-east-1:111122223333:global/webacl/events/abc"
 	for _, test := range []struct {
 		context map[string]any
 		want    string
@@ -48,6 +68,9 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		{map[string]any{"certificateArn": certificate}, "both or neither"},
 		{map[string]any{"domainName": "https://example.com", "certificateArn": certificate}, "domainName:"},
 		{map[string]any{"domainName": "example.com", "certificateArn": strings.Replace(certificate, "us-east", "eu-west", 1)}, "us-east-1"},
+		{map[string]any{"closeApiUrl": "yes"}, `closeApiUrl: "yes" is not true or false`},
+		{map[string]any{"webAclArn": webACL}, "set closeApiUrl too"},
+		{map[string]any{"webAclArn": strings.Replace(webACL, "global", "regional", 1), "closeApiUrl": true}, "a web ACL for CloudFront"},
 	} {
 		app := awscdk.NewApp(&awscdk.AppProps{Context: &test.context, Outdir: new(t.TempDir())})
 		if _, err := addStack(app, placeholders(t)); err == nil || !strings.Contains(err.Error(), test.want) {

@@ -135,15 +135,26 @@ func checkUnrouted(t *testing.T, stack template, props eventail.Props) {
 	for _, behavior := range append(at(config, "CacheBehaviors").([]any), at(config, "DefaultCacheBehavior")) {
 		if at(behavior, "FunctionAssociations") == nil {
 			i := slices.IndexFunc(origins, func(origin any) bool { return at(origin, "Id") == at(behavior, "TargetOriginId") })
-			got[at(behavior, "PathPattern")] = at(origins[i], "OriginCustomHeaders")
+			got[at(behavior, "PathPattern")] = customHeader(origins[i], pathHeader)
 		}
 	}
 	if props.PublishVia != eventail.ViaContainer {
-		want["/v1/events"] = []any{map[string]any{"HeaderName": pathHeader, "HeaderValue": "/v1/events"}}
+		want["/v1/events"] = "/v1/events"
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("the paths that skip the router, and their headers (-want +got):\n%s", diff)
+		t.Errorf("the paths that skip the router, and their path headers (-want +got):\n%s", diff)
 	}
+}
+
+// customHeader returns the value that an origin is sent in a header, or nil.
+func customHeader(origin any, name string) any {
+	headers, _ := at(origin, "OriginCustomHeaders").([]any)
+	for _, header := range headers {
+		if at(header, "HeaderName") == name {
+			return at(header, "HeaderValue")
+		}
+	}
+	return nil
 }
 
 // containerOrigin returns the id of the VPC origin, if there is one.

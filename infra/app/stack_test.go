@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +16,8 @@ import (
 )
 
 func TestDocumentedDeploys(t *testing.T) {
+	plain := newApp(t, "")
+	defaults, _ := synthesize(t, plain, must(addStack(plain, placeholders(t)))(t))
 	for _, flags := range documentedOptions(t) {
 		t.Run(fmt.Sprintf("%.40s", cmp.Or(flags, "defaults")), func(t *testing.T) {
 			app := newApp(t, flags)
@@ -24,15 +25,25 @@ func TestDocumentedDeploys(t *testing.T) {
 			for _, finding := range findings {
 				t.Error(finding)
 			}
-			_, props, err := readOptions(func(key string) any { return app.Node().TryGetContext(&key) })
+			name, props, err := readOptions(func(key string) any { return app.Node().TryGetContext(&key) })
 			if err != nil {
 				t.Fatal(err)
 			}
 			checkOptions(t, stack, props)
 			checkResources(t, stack)
 			checkAlarmsAreDocumented(t, stack)
+			checkThrottlesRaiseAnAlarm(t, stack)
+			checkWindowsAreDocumented(t, stack)
 			checkRouter(t, stack, props)
 			checkUnrouted(t, stack, props)
+			checkAPIURL(t, stack, props)
+			checkReleasedNamesAreFree(t, stack)
+			if name == "Eventail" { // another name makes another stack
+				checkSameIDs(t, stack, defaults)
+			}
+			if !strings.Contains(flags, "outboxes=") {
+				checkLambdasAreCounted(t, stack, cmp.Or(props.DeliveryConcurrency, 100))
+			}
 			if !props.WithoutStreams {
 				checkZones(t, stack)
 				checkCreationOrder(t, stack)
@@ -102,8 +113,10 @@ func checkOptions(t *testing.T, stack template, props eventail.Props) {
 func checkResources(t *testing.T, stack template) {
 	for _, kind := range []string{"DynamoDB::Table", "KMS::Key", "SecretsManager::Secret", "S3::Bucket"} {
 		for id, r := range stack.all(kind) {
-			if r.DeletionPolicy != "RetainExceptOnCreate" {
-				t.Errorf("%s is deleted with the stack", id)
+			// No stored data needs the origin's secret, and a kept one would only be billed.
+			want := !strings.Contains(id, "OriginSecret")
+			if kept := r.DeletionPolicy == "RetainExceptOnCreate"; kept != want {
+				t.Errorf("%s outlives the stack: %t, want %t", id, kept, want)
 			}
 		}
 	}
@@ -131,11 +144,11 @@ func checkResources(t *testing.T, stack template) {
 }
 
 func checkAlarmsAreDocumented(t *testing.T, stack template) {
-	manual := string(must(os.ReadFile("../../docs/operations.md"))(t))
+	operations := manual(t, "operations.md")
 	reference := regexp.MustCompile(`See (\w+) in docs/operations.md`)
 	for id, alarm := range stack.all("CloudWatch::Alarm") {
 		name := reference.FindStringSubmatch(fmt.Sprint(alarm.Properties["AlarmDescription"]))
-		if name == nil || !strings.Contains(manual, "\n### "+name[1]+"\n") {
+		if name == nil || !strings.Contains(operations, "\n### "+name[1]+"\n") {
 			t.Errorf("%s has no section in docs/operations.md", id)
 		}
 		if at(alarm.Properties, "AlarmActions", 0) == nil {

@@ -53,6 +53,19 @@ func (t template) only(tb testing.TB, kind string) resource {
 	return one
 }
 
+// idOf returns the logical id that is a construct's path and CDK's hash of it.
+func (t template) idOf(tb testing.TB, path string) string {
+	tb.Helper()
+	pattern := regexp.MustCompile(`^` + path + `[0-9A-F]{8}$`)
+	for id := range t.Resources {
+		if pattern.MatchString(id) {
+			return id
+		}
+	}
+	tb.Fatalf("there is no resource %s", path)
+	return ""
+}
+
 // at follows keys and indexes into JSON, and returns nil if they lead nowhere.
 func at(value any, path ...any) any {
 	for _, step := range path {
@@ -91,9 +104,8 @@ func readJSON[T any](t *testing.T, path string) (value T) {
 
 // documentedOptions returns the options of each cdk deploy in the manual.
 func documentedOptions(t *testing.T) []string {
-	manual := string(must(os.ReadFile("../../docs/deploy.md"))(t))
 	var found []string
-	for _, match := range regexp.MustCompile(`(?m)^cdk deploy(.*)$`).FindAllStringSubmatch(manual, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^cdk deploy(.*)$`).FindAllStringSubmatch(manual(t, "deploy.md"), -1) {
 		found = append(found, strings.TrimSpace(match[1]))
 	}
 	if len(found) < 4 {

@@ -112,6 +112,8 @@ func settingsOf(t *testing.T, name string) []string {
 	for _, match := range settingDeclaration.FindAllSubmatch(read(t, root+"/shared/deployed/setting/setting.go"), -1) {
 		variables[string(match[1])] = string(match[2])
 	}
+	// The suite plays a stack whose API URL is open, which the absence of this variable says. infra/app checks a closed one.
+	delete(variables, "OriginSecret")
 	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
 	files, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", ownFiles, root+"/functions/"+name).Output()
 	if err != nil {

@@ -3,8 +3,6 @@ package eventail
 import (
 	"time"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudfront"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudfrontorigins"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	elb "github.com/aws/aws-cdk-go/awscdk/v2/awselasticloadbalancingv2"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -46,19 +44,4 @@ func addBalancer(scope constructs.Construct, vpc awsec2.Vpc) (elb.ApplicationLoa
 	waive(balancer, "EC23", "It is internal, in subnets with no route out, so only CloudFront's VPC origin and the VPC itself can reach it.")
 	waive(balancer, "ELB2", "Access logs hold query strings, and those hold stream tokens.")
 	return balancer, tasks
-}
-
-func originOf(balancer elb.ApplicationLoadBalancer) awscloudfront.IOrigin {
-	return awscloudfrontorigins.VpcOrigin_WithApplicationLoadBalancer(balancer, &awscloudfrontorigins.VpcOriginWithEndpointProps{
-		OriginId: new(containerOrigin),
-		// CDK's own name would be the same for stacks of one name in two regions.
-		VpcOriginName:  balancer.LoadBalancerName(),
-		ProtocolPolicy: awscloudfront.OriginProtocolPolicy_HTTP_ONLY,
-		// A second attempt would present a stream token that the first had spent.
-		ConnectionAttempts: new(1.0),
-		// This is the wait between packets, and a stream has a heartbeat every 15 seconds.
-		ReadTimeout: duration(time.Minute),
-		// The balancer closes a connection after an idle minute, so CloudFront must do so sooner.
-		KeepaliveTimeout: duration(30 * time.Second),
-	})
 }

@@ -25,7 +25,7 @@ func (d *deployment) addDeliver() {
 		loops: awslambda.RecursiveLoop_ALLOW,
 	})
 	for _, name := range port.WorkQueues {
-		// A larger batch would need a window, which delays every webhook by a second.
+		// A larger batch would need a window, with which Lambda may leave a quiet queue unread for 20 seconds.
 		// Slow receivers must not take the account's whole quota from the API.
 		deliver.consume(idOf(name), d.storage.queues[name], batching{size: port.MaxReceiveBatch, concurrency: d.props.DeliveryConcurrency})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscertificatemanager"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudfront"
 )
@@ -21,21 +22,11 @@ var routerSource string
 
 // addDistribution adds the base URL, and the origins behind it. It caches nothing.
 func (d *deployment) addDistribution() awscloudfront.Distribution {
-	// New code would go live at once, and name an origin that the distribution doesn't have yet.
-	// Under a new id it is a new function, which comes into use with the distribution's own update.
-	id := "Router"
-	if !d.props.WithoutStreams {
-		id += "Streams"
-	}
-	router := awscloudfront.NewFunction(d.scope, &id, &awscloudfront.FunctionProps{
-		Comment: new("Chooses between Eventail's API and its container"),
-		Runtime: awscloudfront.FunctionRuntime_JS_2_0(),
-		Code:    awscloudfront.FunctionCode_FromInline(new(routerCode(d.props))),
-	})
-	host, behaviors := d.addAPI(), map[string]*awscloudfront.BehaviorOptions{}
+	router, api := d.addRouter(), d.addAPI()
+	behaviors := map[string]*awscloudfront.BehaviorOptions{}
 	props := &awscloudfront.DistributionProps{
 		Comment:             d.scope.Node().Path(),
-		DefaultBehavior:     routed(apiOrigin("api", host, nil), router),
+		DefaultBehavior:     routed(api.origin("api", map[string]*string{}), router),
 		AdditionalBehaviors: &behaviors,
 		ErrorResponses:      uncachedErrors(),
 	}
@@ -45,20 +36,26 @@ func (d *deployment) addDistribution() awscloudfront.Distribution {
 	}
 	if d.props.PublishVia != ViaContainer {
 		// The router is billed for each request, and has nothing to decide for the commonest one.
-		behaviors[eventsPath] = passThrough(apiOrigin("events", host, &map[string]*string{pathHeader: new(eventsPath)}))
+		behaviors[eventsPath] = passThrough(api.origin("events", map[string]*string{pathHeader: new(eventsPath)}))
 	}
 	if d.props.DomainName != "" {
 		props.DomainNames = &[]*string{&d.props.DomainName}
 		props.Certificate = awscertificatemanager.Certificate_FromCertificateArn(d.scope, new("Certificate"), &d.props.CertificateARN)
 		props.MinimumProtocolVersion = awscloudfront.SecurityPolicyProtocol_TLS_V1_2_2021
 	}
+	if d.props.WebACLARN != "" {
+		props.WebAclId = &d.props.WebACLARN
+	}
 	distribution := awscloudfront.NewDistribution(d.scope, new("Distribution"), props)
+	api.orderUpdates(distribution)
 	if !d.props.WithoutStreams {
 		distribution.Node().AddDependency(d.scope.Node().FindChild(&streamProgram.name))
 	}
 
 	waive(distribution, "CFR1", "Producers and consumers may be in any country.")
-	waive(distribution, "CFR2", "The service checks API keys and bounds its input. A web ACL has a monthly price, so it is left to the owner.")
+	if d.props.WebACLARN == "" {
+		waive(distribution, "CFR2", "The service checks API keys and bounds its input. A web ACL has a monthly price, so it is left to the owner.")
+	}
 	waive(distribution, "CFR3", "Access logs hold query strings, and those hold stream tokens.")
 	if d.props.DomainName == "" {
 		waive(distribution, "CFR4", "CloudFront's own certificate allows no choice of TLS versions. With a custom domain, 1.2 is the least.")
@@ -67,6 +64,22 @@ func (d *deployment) addDistribution() awscloudfront.Distribution {
 		waive(distribution, "CFR5", "The container's origin is a private load balancer, reached as a VPC origin, with no name to certify.")
 	}
 	return distribution
+}
+
+func (d *deployment) addRouter() awscloudfront.Function {
+	props := &awscloudfront.FunctionProps{
+		Comment: new("Chooses between Eventail's API and its container"),
+		Runtime: awscloudfront.FunctionRuntime_JS_2_0(),
+		Code:    awscloudfront.FunctionCode_FromInline(new(routerCode(d.props))),
+	}
+	if !d.props.WithoutStreams {
+		// New code would go live at once, and name an origin that the distribution doesn't have yet.
+		// Under another name it is a new function, which comes into use with the distribution's own update.
+		// Names are global to an account, and have up to 64 characters.
+		unique := awscdk.Names_UniqueResourceName(d.scope, &awscdk.UniqueResourceNameOptions{MaxLength: new(32.0)})
+		props.FunctionName = new(*awscdk.Stack_Of(d.scope).Region() + *unique + "-streams")
+	}
+	return awscloudfront.NewFunction(d.scope, new("Router"), props)
 }
 
 func routerCode(props Props) string {

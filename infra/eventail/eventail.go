@@ -74,6 +74,7 @@ func New(scope constructs.Construct, id string, props Props) (*Service, error) {
 	d.addSweep()
 	d.addIngest()
 	distribution := d.addDistribution()
+	d.monitors.watchThrottles()
 
 	host := distribution.DistributionDomainName()
 	if props.DomainName != "" {

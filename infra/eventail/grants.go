@@ -26,6 +26,8 @@ var (
 	send = actions{"sqs:SendMessage"}
 	seal = actions{"kms:GenerateDataKey"}
 	open = actions{"kms:Decrypt"}
+
+	readSecret = actions{"secretsmanager:GetSecretValue"}
 )
 
 // A grant is a program's use of one resource. It yields both the permission and
@@ -55,7 +57,7 @@ func onKey(use actions) grant {
 	}}
 }
 
-var readAdminKey = grant{actions{"secretsmanager:GetSecretValue"}, setting.AdminSecret, func(s storage) (*string, *string) {
+var readAdminKey = grant{readSecret, setting.AdminSecret, func(s storage) (*string, *string) {
 	return s.adminKey.SecretArn(), s.adminKey.SecretArn()
 }}
 
@@ -71,7 +73,11 @@ func (d *deployment) equip(role awsiam.IRole, grants []grant) map[string]*string
 }
 
 func allow(role awsiam.IRole, allowed actions, arn *string) {
-	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+	role.AddToPrincipalPolicy(allowing(allowed, arn))
+}
+
+func allowing(allowed actions, arn *string) awsiam.PolicyStatement {
+	return awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Actions: jsii.Strings(allowed...), Resources: &[]*string{arn},
-	}))
+	})
 }

@@ -53,6 +53,8 @@ func (d *deployment) addIngest() {
 	in.function.AddEnvironment(new(setting.IngestPrincipal), &d.props.IngestPrincipal, nil)
 	in.queue = awssqs.NewQueue(in.scope, new("Queue"), queueProps(port.QueueRetention, layout.Visibility))
 	waive(in.queue, "SQS3", "Ingest sets a bad message aside itself, with the reason. A count of receives would move good ones during an outage.")
+	// With any window, Lambda may leave a quiet queue unread for 20 seconds. Without
+	// one, a commit would hold ten messages at most, and a backlog would drain far slower.
 	in.consume("Messages", in.queue, batching{size: ingestBatch, window: time.Second, concurrency: ingestConcurrency})
 	d.monitors.watchIngest(in.function, in.logs, in.queue)
 }

@@ -22,6 +22,8 @@ type monitors struct {
 	alarms    []interfacesawscloudwatch.IAlarmRef
 	titles    []string
 	graphs    map[string][]cloudwatch.IMetric
+	// throttles has each Lambda's, by its id in metric math.
+	throttles map[string]cloudwatch.IMetric
 	dashboard cloudwatch.Dashboard
 }
 
@@ -31,6 +33,7 @@ func newMonitors(parent constructs.Construct, email string) *monitors {
 		scope:     constructs.NewConstruct(parent, new("Watch")),
 		namespace: *stack.StackName() + "/" + *parent.Node().Id(),
 		graphs:    map[string][]cloudwatch.IMetric{},
+		throttles: map[string]cloudwatch.IMetric{},
 	}
 	m.topic = awssns.NewTopic(m.scope, new("Topic"), &awssns.TopicProps{EnforceSSL: new(true)})
 	// Enforcing TLS replaces the default policy, which is what lets alarms publish.

@@ -42,6 +42,10 @@ type Props struct {
 	// certificate is ACM's, in us-east-1. The DNS record is yours to create.
 	DomainName     string
 	CertificateARN string
+	// CloseAPIURL has the HTTP API refuse every request that did not come through the distribution.
+	CloseAPIURL bool
+	// WebACLARN, if set, is a web ACL of WAF's for the distribution. It needs CloseAPIURL, or the API's own URL would bypass it.
+	WebACLARN string
 	// Binaries, if set, is a folder of linux/arm64 builds of functions/*, each
 	// named as its folder there, to deploy instead of compiling them.
 	Binaries string
@@ -52,6 +56,7 @@ const day = 24 * time.Hour
 var (
 	domainName     = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]{0,61}[a-z0-9]$`)
 	certificateARN = regexp.MustCompile(`^arn:aws:acm:us-east-1:\d{12}:certificate/[\w-]+$`)
+	webACLARN      = regexp.MustCompile(`^arn:aws:wafv2:us-east-1:\d{12}:global/webacl/[\w-]+/[\w-]+$`)
 )
 
 func (p Props) withDefaults() Props {
@@ -96,6 +101,12 @@ func (p Props) check() error {
 	}
 	if isKnown(p.CertificateARN) && !certificateARN.MatchString(p.CertificateARN) {
 		refuse("certificateArn: %q is not the ARN of an ACM certificate in us-east-1, where CloudFront needs it", p.CertificateARN)
+	}
+	if isKnown(p.WebACLARN) && !webACLARN.MatchString(p.WebACLARN) {
+		refuse("webAclArn: %q is not the ARN of a web ACL for CloudFront, which is in us-east-1 and ends with global/webacl/NAME/ID", p.WebACLARN)
+	}
+	if p.WebACLARN != "" && !p.CloseAPIURL {
+		refuse("webAclArn: set closeApiUrl too, or the API's own URL would bypass the web ACL")
 	}
 	return errors.Join(problems...)
 }

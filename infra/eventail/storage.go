@@ -78,12 +78,13 @@ func (d *deployment) addQueue(queue layout.Queue) awssqs.Queue {
 	return added
 }
 
+// generatedSecret is letters and digits, which any header can carry.
+var generatedSecret = &awssecretsmanager.SecretStringGenerator{PasswordLength: new(40.0), ExcludePunctuation: new(true)}
+
 func (d *deployment) addAdminKey() awssecretsmanager.Secret {
 	secret := awssecretsmanager.NewSecret(d.scope, new("AdminKey"), &awssecretsmanager.SecretProps{
-		Description: new("The key of Eventail's first admin"),
-		GenerateSecretString: &awssecretsmanager.SecretStringGenerator{
-			PasswordLength: new(40.0), ExcludePunctuation: new(true),
-		},
+		Description:          new("The key of Eventail's first admin"),
+		GenerateSecretString: generatedSecret,
 		// The retained tables hold only its hash.
 		RemovalPolicy: awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
 	})

@@ -61,7 +61,7 @@ func (d *deployment) addStream() awscloudfront.IOrigin {
 	openStreams := d.monitors.watchStreams(logs)
 	d.monitors.watchTasks(service, balancer, targets)
 	scale(service, openStreams)
-	return originOf(balancer)
+	return addVPCOrigin(scope, balancer)
 }
 
 func (d *deployment) addTask(scope constructs.Construct, logs awslogs.LogGroup, targetGroupARN *string) awsecs.FargateTaskDefinition {

@@ -1,6 +1,9 @@
 package eventail
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
@@ -37,7 +40,21 @@ func (m *monitors) countErrors(logs awslogs.LogGroup) {
 func (m *monitors) watchLambda(name string, function awslambda.Function) {
 	m.graph("Invocations", function.MetricInvocations(eachMinute("Sum", name)))
 	m.graph("Failed invocations", function.MetricErrors(eachMinute("Sum", name)))
-	m.graph("Throttled invocations", function.MetricThrottles(eachMinute("Sum", name)))
+	m.throttles[strings.ToLower(name)] = m.graph("Throttled invocations", function.MetricThrottles(eachMinute("Sum", name)))
+}
+
+// watchThrottles comes after every Lambda. They share the account's quota, so they share an alarm.
+func (m *monitors) watchThrottles() {
+	m.alarm(alarm{
+		name: "LambdaThrottles", meaning: "Lambda is refusing invocations, so requests fail or work is late.",
+		metric: cloudwatch.NewMathExpression(&cloudwatch.MathExpressionProps{
+			// In arithmetic, a function without data counts as zero.
+			Expression:   new(strings.Join(slices.Sorted(maps.Keys(m.throttles)), " + ")),
+			UsingMetrics: &m.throttles,
+			Period:       duration(time.Minute),
+		}),
+		atLeast: 1, minutes: 1, outOf: 5,
+	})
 }
 
 func (m *monitors) watchQueue(declared layout.Queue, queue awssqs.Queue) {

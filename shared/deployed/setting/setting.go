@@ -1,5 +1,5 @@
 // Package setting names what the stack and the functions must agree on, apart
-// from tables and queues: environment variables, and the log lines that metrics are made from.
+// from tables and queues: environment variables, a header, and the log lines that metrics are made from.
 package setting
 
 // Environment variables.
@@ -8,6 +8,8 @@ const (
 	Retention = "EVENTAIL_RETENTION"
 	// AdminSecret names the Secrets Manager secret that holds the first admin's key.
 	AdminSecret = "EVENTAIL_ADMIN_SECRET"
+	// OriginSecret names the secret that each request to the API must have in OriginHeader. Unless it is set, none needs it.
+	OriginSecret = "EVENTAIL_ORIGIN_SECRET"
 	// Listen is the container's address.
 	Listen = "EVENTAIL_LISTEN"
 	// TargetGroup is the ARN of the container's target group, which it watches to learn that it is being drained.
@@ -17,6 +19,9 @@ const (
 	// IngestPrincipal publishes the ingest queue's messages.
 	IngestPrincipal = "EVENTAIL_INGEST_PRINCIPAL"
 )
+
+// OriginHeader is the request header in which CloudFront sends the secret that OriginSecret names.
+const OriginHeader = "X-Eventail-Origin-Secret"
 
 // Numeric fields of JSON log lines.
 const (
