@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/idna"
 )
 
 // Only this range of IPv6 is given out for the internet. It leaves out
@@ -51,23 +49,21 @@ func isPublicName(name string) bool {
 	return dot > 0 && !numberLabel.MatchString(top) && !slices.Contains(internalDomains, top)
 }
 
-// canonicalName folds case, Unicode look-alikes and a final dot, as a lookup would.
-func canonicalName(host string) string {
-	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
-		host = ascii
-	}
-	return strings.TrimSuffix(strings.ToLower(host), ".")
+func isLocalhost(host string) bool {
+	name := strings.TrimSuffix(host, ".")
+	return name == "localhost" || strings.HasSuffix(name, ".localhost")
 }
 
-func isLocalhost(name string) bool {
-	return name == "localhost" || strings.HasSuffix(name, ".localhost")
+// loopbackAddresses are those of localhost and every name under it, whatever a resolver says (RFC 6761, section 6.3).
+func loopbackAddresses() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 }
 
 func isLoopbackHost(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address.IsLoopback()
 	}
-	return isLocalhost(canonicalName(host))
+	return isLocalhost(host)
 }
 
 func prefixes(texts ...string) []netip.Prefix {

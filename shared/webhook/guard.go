@@ -7,19 +7,13 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-const (
-	maxURLBytes   = 2048
-	lookupTimeout = 5 * time.Second
-	// addressTimeout leaves time for a host's next address when one is silent.
-	addressTimeout = 4 * time.Second
-)
+const lookupTimeout = 5 * time.Second
 
 // A Resolver looks up a host's addresses. *net.Resolver is one.
 type Resolver interface {
@@ -47,7 +41,10 @@ var errNotPublic = errors.New("the host is not a public address, or does not res
 
 // Check returns a problem unless a subscription may have that URL.
 func (g Guard) Check(ctx context.Context, rawURL string) error {
-	target, err := g.parse(rawURL)
+	target, err := ParseURL(rawURL)
+	if err == nil {
+		err = g.admit(target)
+	}
 	if err == nil {
 		_, err = g.resolve(ctx, target.Hostname())
 	}
@@ -60,23 +57,15 @@ func (g Guard) Check(ctx context.Context, rawURL string) error {
 	return nil
 }
 
-// parse applies the rules that need no lookup.
-func (g Guard) parse(rawURL string) (*url.URL, error) {
-	target, err := url.Parse(rawURL)
-	if err != nil || len(rawURL) > maxURLBytes || target.Hostname() == "" || !utf8.ValidString(target.Host) {
-		return nil, errors.New("must be a URL of up to 2,048 bytes, such as https://example.com/hook")
-	}
-	if port, err := strconv.ParseUint(target.Port(), 10, 16); target.Port() != "" && (err != nil || port == 0) {
-		return nil, errors.New("its port must be from 1 to 65535")
-	}
+// admit applies the rules that need no lookup.
+func (g Guard) admit(target *url.URL) error {
 	if target.User != nil {
-		return nil, errors.New("must hold no credentials")
+		return errors.New("must hold no credentials")
 	}
-	isLocalHTTP := target.Scheme == "http" && g.AllowLoopback && isLoopbackHost(target.Hostname())
-	if target.Scheme != "https" && !isLocalHTTP {
-		return nil, errors.New("must be HTTPS")
+	if target.Scheme == "https" || g.AllowLoopback && isLoopbackHost(target.Hostname()) {
+		return nil
 	}
-	return target, nil
+	return errors.New("must be HTTPS")
 }
 
 // resolve returns a host's addresses if every one of them is allowed.
@@ -94,13 +83,14 @@ func (g Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	return addresses, nil
 }
 
+// lookUp takes a host as readURL spells it.
 func (g Guard) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
-	name := canonicalName(host)
+	name := strings.TrimSuffix(host, ".")
 	if address, err := netip.ParseAddr(name); err == nil {
 		return []netip.Addr{address}, nil
 	}
 	if isLocalhost(name) {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+		return loopbackAddresses(), nil
 	}
 	if !isPublicName(name) {
 		return nil, errNotPublic
@@ -127,23 +117,7 @@ func (g Guard) dial(ctx context.Context, network, hostPort string) (net.Conn, er
 	if err != nil {
 		return nil, err
 	}
-	var firstErr error
-	for i, address := range addresses {
-		patience := addressTimeout
-		if i == len(addresses)-1 {
-			patience = Timeout
-		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		conn, err := g.Dialer.DialContext(ctx, network, net.JoinHostPort(address.String(), port))
-		cancel()
-		if err == nil {
-			return conn, nil
-		}
-		if firstErr == nil {
-			firstErr = err
-		}
-	}
-	return nil, &stageError{StageConnect, firstErr}
+	return dialAny(ctx, g.Dialer, network, addresses, port)
 }
 
 // A lookupError leaves out the resolver's text, which holds the name server's address.

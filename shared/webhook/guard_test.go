@@ -116,7 +116,8 @@ func TestGuardDialsOnlyWhatItChecked(t *testing.T) {
 		}
 	}
 	// net/http reads the environment once in a process, so the variable alone may prove nothing.
-	if NewSender(resolvingTo().guard(false), port.SystemClock{}, nil).transport.Proxy != nil {
+	client := NewSender(resolvingTo().guard(false), port.SystemClock{}, nil).client
+	if client.preferred.Proxy != nil || client.fallback.Proxy != nil {
 		t.Error("the transport may use a proxy")
 	}
 }

@@ -2,21 +2,19 @@
 //
 // It connects only to addresses that its Guard has just allowed, uses no proxy
 // and follows no redirect. Whatever the receiver does, an attempt ends within
-// Timeout and keeps no more than 1 KiB of the answer.
+// Timeout and keeps no more than 1 KiB of the answer. Within an attempt, a request
+// is written again only if its connection failed it, and three times at most.
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptrace"
+	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -79,40 +77,45 @@ type Result struct {
 	// Stage and Error are empty if the receiver acknowledged.
 	Stage Stage
 	Error string
+	// Cause is what Error describes, for errors.Is and errors.As. Its text is not redacted.
+	Cause error
 }
+
+// ErrNoConnection is the cause of a timeout in which the request was never sent.
+var ErrNoConnection = fmt.Errorf("no connection within %s", Timeout)
 
 // OK reports whether the receiver acknowledged.
 func (r *Result) OK() bool { return r.Stage == "" }
 
 // A Sender posts webhooks over connections that it reuses.
 type Sender struct {
-	guard     Guard
-	clock     port.Clock
-	transport *http.Transport
+	admit  func(*url.URL) error
+	clock  port.Clock
+	client *client
 }
 
 // NewSender returns a sender that trusts roots, or the machine's if that is nil.
 func NewSender(guard Guard, clock port.Clock, roots *x509.CertPool) *Sender {
-	return &Sender{guard: guard, clock: clock, transport: &http.Transport{
-		DialContext:            guard.dial,
-		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout:    Timeout,
-		DisableCompression:     true,
-		MaxIdleConns:           512, // a Lambda has 1,024 file descriptors
-		MaxIdleConnsPerHost:    128,
-		IdleConnTimeout:        50 * time.Second, // under the minute after which load balancers close them
-		MaxResponseHeaderBytes: 64 << 10,
-	}}
+	return &Sender{admit: guard.admit, clock: clock, client: newClient(guard.dial, &tls.Config{RootCAs: roots}, clock)}
+}
+
+// NewUnguardedSender returns a sender that reaches any host, so it is only for a URL from whoever runs the process.
+// Credentials in the URL become Basic authentication. With skipVerify, it accepts any certificate.
+func NewUnguardedSender(clock port.Clock, skipVerify bool) *Sender {
+	client := newClient(dialUnguarded, &tls.Config{InsecureSkipVerify: skipVerify}, clock)
+	// A receiver under development restarts often, which would break a kept connection.
+	client.preferred.DisableKeepAlives, client.fallback.DisableKeepAlives = true, true
+	return &Sender{admit: func(*url.URL) error { return nil }, clock: clock, client: client}
 }
 
 // Close drops the idle connections.
-func (s *Sender) Close() { s.transport.CloseIdleConnections() }
+func (s *Sender) Close() { s.client.closeIdle() }
 
 // Send makes one attempt.
 func (s *Sender) Send(ctx context.Context, request Request) Result {
 	result := Result{At: s.clock.Now()}
 	if err := s.post(ctx, request, &result); err != nil {
-		result.Stage, result.Error = err.stage, string(err.stage)+": "+err.Error()
+		result.Stage, result.Error, result.Cause = err.stage, string(err.stage)+": "+err.Error(), err.error
 		if err.stage == StageResponse { // it quotes the line that is not HTTP
 			result.Error = string(request.redact([]byte(result.Error)))
 		}
@@ -123,40 +126,24 @@ func (s *Sender) Send(ctx context.Context, request Request) Result {
 }
 
 func (s *Sender) post(ctx context.Context, request Request, result *Result) *stageError {
-	target, err := s.guard.parse(request.URL)
+	target, err := readURL(request.URL)
+	if err == nil {
+		err = s.admit(target)
+	}
 	if err != nil {
 		return &stageError{StageGuard, err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	var handshaking atomic.Bool
-	if target.Scheme == "https" {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			TLSHandshakeStart: func() { handshaking.Store(true) },
-			GotConn:           func(httptrace.GotConnInfo) { handshaking.Store(false) },
-		})
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, request.URL, bytes.NewReader(request.Body))
-	if err != nil {
-		return &stageError{StageGuard, errors.New("the URL can't be requested")}
-	}
-	post.Header.Set("Content-Type", "application/json")
-	post.Header.Set("User-Agent", "Eventail")
-	for name, value := range request.Headers {
-		post.Header.Set(name, value)
-	}
-	Sign(post.Header, request, result.At)
 
-	response, err := s.transport.RoundTrip(post)
-	if err != nil {
-		return classify(ctx, err, handshaking.Load())
+	last := s.client.post(ctx, message{target, request.header(target.User, result.At), request.Body})
+	if last.err != nil {
+		return classify(ctx, last)
 	}
-	defer response.Body.Close()
+	response := last.response
 	result.StatusCode = response.StatusCode
-	// After a 101 the body is the connection itself, which no context ends.
-	if response.ContentLength != 0 && response.StatusCode != http.StatusSwitchingProtocols {
-		defer time.AfterFunc(bodyTimeout, cancel).Stop()
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxReadBytes)) // a body that breaks off changes nothing
+	defer time.AfterFunc(bodyTimeout, cancel).Stop()
+	if body := last.readBody(ctx); len(body) > 0 {
 		result.Response = asText(request.redact(body))
 	}
 	if response.StatusCode/100 != 2 {
@@ -166,19 +153,35 @@ func (s *Sender) post(ctx context.Context, request Request, result *Result) *sta
 	return nil
 }
 
-func classify(ctx context.Context, err error, handshaking bool) *stageError {
-	staged, ok := errors.AsType[*stageError](err)
+func (r *Request) header(user *url.Userinfo, at time.Time) http.Header {
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Eventail"}}
+	if user != nil {
+		password, _ := user.Password()
+		(&http.Request{Header: header}).SetBasicAuth(user.Username(), password)
+	}
+	for name, value := range r.Headers {
+		// net/http trims a value only for HTTP/1.1, and HTTP/2 forbids the spaces (RFC 9113, section 8.2.1).
+		header.Set(name, strings.Trim(value, " \t"))
+	}
+	Sign(header, *r, at)
+	return header
+}
+
+func classify(ctx context.Context, failed *exchange) *stageError {
+	staged, isStaged := errors.AsType[*stageError](failed.err)
 	switch {
-	case errors.Is(err, errNotPublic):
+	case errors.Is(failed.err, errNotPublic):
 		return &stageError{StageGuard, errNotPublic}
-	case ok:
+	case isStaged:
 		return staged
-	case handshaking:
-		return &stageError{StageTLS, err}
+	case failed.progress == handshaking:
+		return &stageError{StageTLS, failed.err}
+	case ctx.Err() != nil && failed.progress == dialing:
+		return &stageError{StageTimeout, ErrNoConnection}
 	case ctx.Err() != nil:
 		return &stageError{StageTimeout, fmt.Errorf("no answer within %s", Timeout)}
 	}
-	return &stageError{StageResponse, fmt.Errorf("the connection ended without a valid answer: %w", err)}
+	return &stageError{StageResponse, fmt.Errorf("the connection ended without a valid answer: %w", failed.err)}
 }
 
 // asText returns the first 1 KiB of what a receiver sent, with U+FFFD for all that is not text.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -26,8 +27,14 @@ func CheckSecret(secret string) error {
 	if length := utf8.RuneCountInString(secret); length < minSecretLength || length > maxSecretLength {
 		return problem.Field("secret", "must be %d to %d characters long", minSecretLength, maxSecretLength)
 	}
-	if _, err := standardKey(secret); err != nil {
-		return problem.Field("secret", "begins with %s, so the rest must be base64", encodedPrefix)
+	key, err := standardKey(secret)
+	switch {
+	case err != nil && strings.ContainsFunc(secret, unicode.IsSpace):
+		return problem.Field("secret", "begins with %s, so the rest must be base64: remove its spaces and line breaks", encodedPrefix)
+	case err != nil:
+		return problem.Field("secret", "begins with %s, so the rest must be base64, with + and / rather than - and _", encodedPrefix)
+	case len(key) == 0:
+		return problem.Field("secret", "holds no key after %s, so anyone could sign with it", encodedPrefix)
 	}
 	return nil
 }
@@ -41,7 +48,7 @@ func Sign(header http.Header, request Request, at time.Time) {
 		key, _ := standardKey(secret) // CheckSecret has passed
 		standard = append(standard, "v1,"+base64.StdEncoding.EncodeToString(mac(key, request.ID+"."+timestamp+".", request.Body)))
 	}
-	// Assigned directly, so that the names go out spelled as they are documented.
+	// Assigned directly, so that the names go out spelled as they are documented. HTTP/2 has only lower case.
 	header["X-ProfessorX-Event-Id"] = []string{request.ID}
 	header["X-ProfessorX-Event-Type"] = []string{request.Type}
 	header["X-ProfessorX-Signature"] = []string{strings.Join(own, ",")}
@@ -50,6 +57,7 @@ func Sign(header http.Header, request Request, at time.Time) {
 	header["webhook-signature"] = []string{strings.Join(standard, " ")}
 }
 
+// standardKey skips line breaks, as package base64 does, but refuses one that follows the padding.
 func standardKey(secret string) ([]byte, error) {
 	if encoded, ok := strings.CutPrefix(secret, encodedPrefix); ok {
 		return base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
