@@ -1,17 +1,17 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,22 +23,21 @@ import (
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
-// receiverPoll is how often a receiver that is down is tried.
-const receiverPoll = 500 * time.Millisecond
+const (
+	// receiverPoll is how often a receiver that is down is tried.
+	receiverPoll = 500 * time.Millisecond
+	// slowestPoll is for a receiver that hangs up, since it may be running its handler each time.
+	slowestPoll = 4 * time.Second
+)
 
-// receiverClient is as patient as the server, and like it follows no redirect.
-var receiverClient = &http.Client{
-	Timeout:       15 * time.Second,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	// A receiver under development restarts often, which would break a kept connection.
-	Transport: &http.Transport{DisableKeepAlives: true},
-}
+var schemePattern = regexp.MustCompile(`^[^/?#]*://|^(?i:https?):/`)
 
 type listenOptions struct {
 	query          eventail.StreamQuery
 	target, secret string
 	eventID        string
 	printSecret    bool
+	skipVerify     bool
 }
 
 func newListen() *cobra.Command {
@@ -49,8 +48,9 @@ func newListen() *cobra.Command {
 		Long: `Send events to a receiver as signed webhooks, in order, with no tunnel or subscription.
 The secret stays the same for the same API key.
 
-While the receiver is down, events wait for it. Once a request has reached it, the result
-is shown and the request is not repeated; --event sends one event again.`,
+While the receiver is down, fails the TLS handshake or hangs up without an answer, events
+wait for it. A request that it answers, or keeps for 15 s, is shown and not repeated;
+--event sends one event again.`,
 		Example: `  eventail listen --forward-to localhost:3000/hook --type 'job.*'
   export WEBHOOK_SECRET=$(eventail listen --print-secret)`,
 	}, o.run)
@@ -61,6 +61,7 @@ is shown and the request is not repeated; --event sends one event again.`,
 	flags.StringVar(&o.secret, "secret", "", "sign with this `secret`")
 	flags.StringVar(&o.eventID, "event", "", "send only the event with this `id`, and exit")
 	flags.BoolVar(&o.printSecret, "print-secret", false, "print the secret and exit")
+	flags.BoolVar(&o.skipVerify, "skip-verify", false, "accept any certificate from the receiver, such as a self-signed one")
 	command.MarkFlagsOneRequired("forward-to", "print-secret")
 	for _, name := range []string{"cursor", "type", "namespace-prefix", "workflow", "execution", "principal"} {
 		command.MarkFlagsMutuallyExclusive("event", name)
@@ -80,8 +81,10 @@ func (o *listenOptions) run(ctx context.Context, s session, _ []string) error {
 	if err != nil {
 		return err
 	}
+	sender := webhook.NewUnguardedSender(port.SystemClock{}, o.skipVerify)
+	defer sender.Close()
 	forward := func(e eventail.Event) (accepted bool, err error) {
-		return s.forward(ctx, webhook.Request{URL: target.String(), ID: e.ID, Type: e.Type, Body: e.Raw, Secrets: []string{o.secret}})
+		return s.forward(ctx, sender, webhook.Request{URL: target.String(), ID: e.ID, Type: e.Type, Body: e.Raw, Secrets: []string{o.secret}})
 	}
 	if o.eventID != "" {
 		detail, err := s.Events.Get(ctx, o.eventID)
@@ -103,60 +106,86 @@ func (o *listenOptions) run(ctx context.Context, s session, _ []string) error {
 	})
 }
 
-// forward waits for a receiver that is down, as one under development often is. It doesn't repeat a request that
-// arrived, because a bug that one event sets off would then hold up all the others.
-func (s session) forward(ctx context.Context, request webhook.Request) (accepted bool, err error) {
-	start := time.Now()
-	status, err := post(ctx, request)
-	if isDown(err) {
-		s.Note("%v. Holding %s and what follows until the receiver is up.", errors.Unwrap(err), request.ID)
+// forward holds an event until the receiver answers, as one under development is often down. It doesn't repeat
+// a request that was answered, because a bug that one event sets off would then hold up all the others.
+func (s session) forward(ctx context.Context, sender *webhook.Sender, request webhook.Request) (accepted bool, err error) {
+	shownHints := map[string]bool{}
+	for pause := receiverPoll; ; {
+		result := sender.Send(ctx, request)
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		if hasArrived(&result) {
+			return result.OK(), s.showResult(request, &result)
+		}
+		// The hint stands for the cause, whose own text differs from one connection to the next.
+		if hint := hintFor(&result, request.ID); !shownHints[hint] {
+			shownHints[hint] = true
+			s.Note("%s. Holding %s and what follows until the receiver answers.", result.Error, request.ID)
+			for line := range strings.SplitSeq(hint, "\n") {
+				s.Note("%s", line)
+			}
+		}
+		if result.Stage != webhook.StageResponse {
+			pause = receiverPoll
+		}
+		if err := port.Sleep(ctx, pause); err != nil {
+			return false, err
+		}
+		pause = min(2*pause, slowestPoll)
 	}
-	for isDown(err) && port.Sleep(ctx, receiverPoll) == nil {
-		start = time.Now()
-		status, err = post(ctx, request)
+}
+
+// hasArrived counts a request that timed out, since the receiver may be holding it at a breakpoint. It doesn't count
+// a hang-up: a receiver that crashes on the event looks the same as a forwarded port with nothing behind it yet.
+func hasArrived(result *webhook.Result) bool {
+	return result.StatusCode != 0 || result.Stage == webhook.StageTimeout && !errors.Is(result.Cause, webhook.ErrNoConnection)
+}
+
+func hintFor(result *webhook.Result, eventID string) string {
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](result.Cause)
+	switch {
+	case isUntrusted:
+		return "To accept its certificate, run listen with --skip-verify. Add --event " + eventID + " to send this event."
+	case result.Stage == webhook.StageTLS:
+		return "If the receiver doesn't speak HTTPS, forward to http:// instead."
+	case result.Stage == webhook.StageDNS:
+		return "Check the host's name in --forward-to."
+	case result.Stage == webhook.StageResponse:
+		return "The port may be forwarded to a receiver that isn't up yet, or may expect https://.\n" +
+			"If this event crashes the receiver, fix that, or skip it: run listen with --cursor " + eventID
 	}
-	if ctx.Err() != nil {
-		return false, ctx.Err()
-	}
-	latency := time.Since(start).Milliseconds()
-	result, outcome := fields{"eventId": request.ID, "eventType": request.Type, "latencyMs": latency}, fmt.Sprint(status, " ", http.StatusText(status))
-	if err != nil {
-		result["error"], outcome = err.Error(), "failed: "+err.Error()
+	return "Start the receiver, or check the port in --forward-to."
+}
+
+func (s session) showResult(request webhook.Request, result *webhook.Result) error {
+	latency := result.Latency.Milliseconds()
+	record := fields{"eventId": request.ID, "eventType": request.Type, "latencyMs": latency}
+	outcome := fmt.Sprint(result.StatusCode, " ", http.StatusText(result.StatusCode))
+	if result.StatusCode == 0 {
+		record["error"], outcome = result.Error, "failed: "+result.Error
 	} else {
-		result["statusCode"] = status
+		record["statusCode"] = result.StatusCode
 	}
-	return status/100 == 2, s.Result(result, "%s  %s  %s  %s (%d ms)", start.Format(time.TimeOnly), request.ID, request.Type, outcome, latency)
+	return s.Result(record, "%s  %s  %s  %s (%d ms)", result.At.Local().Format(time.TimeOnly), request.ID, request.Type, outcome, latency)
 }
 
-func isDown(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "dial"
-}
-
+// parseTarget reads a URL as the server does, except that the scheme may be left out.
 func parseTarget(text string) (*url.URL, error) {
-	if !strings.Contains(text, "://") {
+	const expected = "--forward-to must look like localhost:3000/hook or https://host/hook"
+	text = webhook.TrimURL(text)
+	if !schemePattern.MatchString(text) {
 		text = "http://" + text
 	}
-	target, err := url.Parse(text)
+	target, err := webhook.ParseURL(text)
+	if err != nil {
+		return nil, usage.Errorf("%s: %w", expected, err)
+	}
 	// A bare port would otherwise be looked up as a host.
-	if err != nil || strings.Trim(target.Hostname(), "0123456789") == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, usage.Errorf("--forward-to must look like localhost:3000/hook or https://host/hook")
+	if strings.Trim(target.Hostname(), "0123456789") == "" {
+		return nil, usage.Errorf("%s: it has no host", expected)
 	}
 	return target, nil
-}
-
-func post(ctx context.Context, request webhook.Request) (status int, err error) {
-	outgoing, err := http.NewRequestWithContext(ctx, http.MethodPost, request.URL, bytes.NewReader(request.Body))
-	if err != nil {
-		return 0, err
-	}
-	outgoing.Header.Set("Content-Type", "application/json")
-	webhook.Sign(outgoing.Header, request, time.Now())
-	response, err := receiverClient.Do(outgoing)
-	if err != nil {
-		return 0, err
-	}
-	return response.StatusCode, response.Body.Close()
 }
 
 // deriveSecret gives a secret that tells nothing of the key, and that a receiver can keep between runs.
