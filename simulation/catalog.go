@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/catalog"
+	"github.com/eventail-dev/eventail/shared/etag"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 func (w *world) changeCatalog(ctx context.Context) {
 	definition := catalog.Definition{Status: oneOf(w.scheduler, catalog.Active, catalog.Retired), Schema: []byte(`{"required":["n"]}`)}
 	w.insist(ctx, "change the catalog", func(p *process) error {
-		_, err := p.Catalog.Put(ctx, w.admin, fickleType, definition)
+		_, err := p.Catalog.Put(ctx, w.admin, fickleType, definition, etag.Always)
 		return err
 	})
 }

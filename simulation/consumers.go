@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/eventail-dev/eventail/shared/consumer"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
@@ -55,7 +56,7 @@ func (j *batchJob) resume(ctx context.Context, w *world) (*poller, bool) {
 func (j *batchJob) store(ctx context.Context, w *world, place poller) {
 	j.places = append(j.places, place)
 	err := w.invoke(ctx, func(p *process) error {
-		_, err := p.Consumers.Put(ctx, w.admin, consumerName, place.token)
+		_, err := p.Consumers.Put(ctx, w.admin, consumerName, place.token, etag.Always)
 		return err
 	})
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -33,7 +35,7 @@ func (w *world) setUp(ctx context.Context) {
 		if admin, err = p.Directory.Authenticate(ctx, adminKey); err != nil {
 			return err
 		}
-		principal, err := p.Directory.Put(ctx, admin, "partner", wideGrant)
+		principal, err := p.Directory.Put(ctx, admin, "partner", wideGrant, etag.Always)
 		partner = &access.Caller{Org: org, Principal: principal}
 		return err
 	})
@@ -50,9 +52,14 @@ func (w *world) subscribe(ctx context.Context, owner *access.Caller, name string
 	settings.URL, settings.Secret = subscription.Set(r.url), subscription.Set("a secret that is long enough")
 	settings.Headers = subscription.Set(map[string]string{tenantHeader: r.url})
 	w.chooseSelection(&settings)
-	var sub *subscription.Subscription
+	settings.Filter.Given = settings.Filter.Value != ""
+	key, err := idempotency.NewKey(org, string(owner.Ref), name)
+	if err != nil {
+		w.failf("make an idempotency key: %w", err)
+	}
+	var sub subscription.Saved
 	w.insist(ctx, "subscribe", func(p *process) (err error) {
-		sub, err = p.Subscriptions.Create(ctx, owner, settings)
+		sub, err = p.Subscriptions.Create(ctx, owner, settings, key)
 		return err
 	})
 	r.subscription, r.limited = sub.ID, sub.RateLimit > 0
@@ -67,7 +74,7 @@ func (w *world) chooseSelection(settings *subscription.Settings) {
 func (w *world) changeGrant(ctx context.Context) {
 	grant := oneOf(w.scheduler, narrowGrant, wideGrant)
 	w.insist(ctx, "change a grant", func(p *process) error {
-		_, err := p.Directory.Put(ctx, w.admin, "partner", grant)
+		_, err := p.Directory.Put(ctx, w.admin, "partner", grant, etag.Always)
 		return err
 	})
 }
@@ -84,9 +91,9 @@ func (w *world) changeSubscription(ctx context.Context) {
 
 func (w *world) update(ctx context.Context, r *receiver, settings subscription.Settings) {
 	w.insist(ctx, "change a subscription", func(p *process) error {
-		sub, err := p.Subscriptions.Update(ctx, w.admin, r.subscription, settings)
+		sub, err := p.Subscriptions.Update(ctx, w.admin, r.subscription, settings, etag.Always)
 		if err == nil {
-			p.Deliveries.Resume(ctx, org, sub)
+			p.Deliveries.Resume(ctx, org, sub.Subscription)
 		}
 		return err
 	})
@@ -102,9 +109,13 @@ func (w *world) askAgain(ctx context.Context) {
 		return
 	}
 	if w.oneIn(4) {
-		_ = w.invoke(ctx, func(p *process) error { return p.Deliveries.Recover(ctx, w.admin, r.subscription, f.place.Time) })
+		_ = w.invoke(ctx, func(p *process) error {
+			return p.Deliveries.Recover(ctx, w.admin, r.subscription, f.place.Time, idempotency.None)
+		})
 	} else if _, tried := w.records[parcel{r.subscription, f.ID}]; tried {
-		_ = w.invoke(ctx, func(p *process) error { return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID) })
+		_ = w.invoke(ctx, func(p *process) error {
+			return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, idempotency.None)
+		})
 	}
 }
 
@@ -136,14 +147,16 @@ func (w *world) repair(ctx context.Context) {
 		if r.recovered = w.oneIn(2); r.recovered {
 			w.seen[recovered]++
 			w.insist(ctx, "recover", func(p *process) error {
-				return p.Deliveries.Recover(ctx, w.admin, r.subscription, w.started.Add(-maxSkew))
+				return p.Deliveries.Recover(ctx, w.admin, r.subscription, w.started.Add(-maxSkew), idempotency.None)
 			})
 			continue
 		}
 		for _, f := range w.events {
 			if w.owed(r.subscription, f) && w.records[parcel{r.subscription, f.ID}].Status != delivery.Succeeded {
 				w.seen[redelivered]++
-				w.insist(ctx, "redeliver", func(p *process) error { return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID) })
+				w.insist(ctx, "redeliver", func(p *process) error {
+					return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, idempotency.None)
+				})
 			}
 		}
 	}

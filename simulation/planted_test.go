@@ -35,8 +35,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a sweep deletes before it queues", file: "delivery/due.go",
-		right:   "if err := s.send(ctx, port.Retries, messages...); err != nil {",
-		wrong:   "for _, key := range entries { _ = s.Tables.Write(ctx, port.Delete(key)) }\nif err := s.send(ctx, port.Retries, messages...); err != nil {",
+		right:   "if err := s.send(ctx, queue, messages...); err != nil {",
+		wrong:   "for _, key := range entries { _ = s.Tables.Write(ctx, port.Delete(key)) }\nif err := s.send(ctx, queue, messages...); err != nil {",
 		symptom: "is in no queue|neither a success nor a visible failure",
 	},
 	{

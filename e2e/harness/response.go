@@ -48,7 +48,7 @@ func (r Response) Into(value any) {
 
 var errorCodes = map[int]string{
 	400: "invalid_request", 401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "method_not_allowed",
-	409: "conflict", 413: "payload_too_large", 429: "rate_limited", 500: "internal", 503: "unavailable",
+	409: "conflict", 412: "precondition_failed", 413: "payload_too_large", 429: "rate_limited", 500: "internal", 503: "unavailable",
 }
 
 type errorBody struct {

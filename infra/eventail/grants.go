@@ -22,10 +22,11 @@ var (
 	put     = actions{"dynamodb:PutItem"}
 	remove  = actions{"dynamodb:DeleteItem"}
 	check   = actions{"dynamodb:ConditionCheckItem"}
-	// send covers SendMessageBatch too.
-	send = actions{"sqs:SendMessage"}
-	seal = actions{"kms:GenerateDataKey"}
-	open = actions{"kms:Decrypt"}
+	// SQS's actions cover their batch calls too.
+	send    = actions{"sqs:SendMessage"}
+	consume = actions{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"}
+	seal    = actions{"kms:GenerateDataKey"}
+	open    = actions{"kms:Decrypt"}
 
 	readSecret = actions{"secretsmanager:GetSecretValue"}
 )

@@ -57,8 +57,10 @@ var deliverProgram = program{name: "Deliver", access: []grant{
 var sweepProgram = program{name: "Sweep", access: []grant{
 	onTable(port.State, get, query),
 	onTable(port.Access, query),
-	onTable(port.Deliveries, getMany, query, remove),
+	onTable(port.Deliveries, get, getMany, query, remove),
 	onQueue(port.Retries, send),
+	// It drops the dead letters of deliveries that have since succeeded.
+	onQueue(port.Exhausted, consume),
 }}
 
 var ingestProgram = program{name: "Ingest", access: []grant{

@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -20,18 +21,18 @@ type Directory struct {
 	tables     port.Tables
 	clock      port.Clock
 	principals *roster.Roster[Principal]
-	// credentials says whose key a hash is, which never changes. Whether the key still holds is read each time.
-	credentials *lru.Cache[string, Credential]
+	// keys says whose key a hash is, which never changes. Whether the key still holds is read each time.
+	keys *lru.Cache[string, keyRecord]
 }
 
 // NewDirectory returns the directory that is stored in tables.
 func NewDirectory(tables port.Tables, clock port.Clock) *Directory {
-	credentials, _ := lru.New[string, Credential](cachedKeys) // fails only if the size is not positive
+	keys, _ := lru.New[string, keyRecord](cachedKeys) // fails only if the size is not positive
 	return &Directory{
-		tables:      tables,
-		clock:       clock,
-		principals:  roster.New[Principal](tables, clock, port.Access, "principals"),
-		credentials: credentials,
+		tables:     tables,
+		clock:      clock,
+		principals: roster.New[Principal](tables, clock, port.Access, "principals"),
+		keys:       keys,
 	}
 }
 
@@ -60,16 +61,25 @@ type Principal struct {
 // ID is the principal's id.
 func (p *Principal) ID() string { return p.Ref.ID() }
 
+// ETag names this version of the principal's grant, whatever its keys. That of nil is etag.Absent.
+func (p *Principal) ETag() etag.Tag {
+	if p == nil {
+		return etag.Absent
+	}
+	return etag.Of(p.Ref, p.Grant, p.UpdatedAt)
+}
+
 // Principals is all of an organization's principals at one time.
 type Principals struct {
 	org      string
+	at       time.Time
 	snapshot *roster.Snapshot[Principal]
 }
 
 // Principals returns an organization's principals as they are now.
 func (d *Directory) Principals(ctx context.Context, org string) (Principals, error) {
 	snapshot, err := d.principals.All(ctx, org)
-	return Principals{org, snapshot}, err
+	return Principals{org, d.clock.Now(), snapshot}, err
 }
 
 // Caller returns that principal. One that was deleted has no permissions.
@@ -81,11 +91,11 @@ func (p Principals) Caller(ref Ref) *Caller {
 	return &Caller{Org: p.org, Principal: principal, peers: p}
 }
 
-// Refresh returns a caller with its present permissions, unless its key was revoked.
+// Refresh returns a caller with its present permissions, unless its key was revoked or has expired.
 func (p Principals) Refresh(caller *Caller) (*Caller, bool) {
 	now := p.Caller(caller.Ref)
-	now.KeyID = caller.KeyID
-	return now, now.keyIndex(caller.KeyID) >= 0
+	now.KeyID, now.KeyExpiresAt = caller.KeyID, caller.KeyExpiresAt
+	return now, now.checkKey(p.at) == nil
 }
 
 func (p Principals) find(ref Ref) (*Principal, bool) {

@@ -2,85 +2,68 @@ package access
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// maxKeys lets a principal and all of its keys be deleted in one transaction.
-const maxKeys = 50
+const (
+	// maxKeys lets a principal and all of its keys be deleted in one transaction.
+	maxKeys        = 50
+	maxLabelLength = 200
+)
 
-var errBadKey = problem.New(problem.CodeUnauthorized, "key_invalid", "Authorization: the API key is unknown or revoked")
-
-// A Key is what is kept of an API key.
+// A Key is what a principal holds of an API key.
 type Key struct {
 	ID        string    `json:"id"`
 	Hash      string    `json:"hash"`
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// A Credential says whose key something is.
-type Credential struct {
-	Org       string `json:"org"`
-	Principal Ref    `json:"principal"`
-	KeyID     string `json:"keyId"`
+func (k Key) isPermanent() bool { return !strings.HasPrefix(k.Hash, expiringHashPrefix) }
+
+// KeyOptions are what a key's creator chooses.
+type KeyOptions struct {
+	Label string
+	// ExpiresAt is nil for a key that doesn't expire.
+	ExpiresAt *time.Time
 }
 
-// NewSecret returns a new API key.
-func NewSecret() string { return "evk_" + randomText() }
-
-func randomText() string { return strings.ToLower(rand.Text()) }
-
-// hash needs no salt or stretching: what it hides is long and random.
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
-
-func keyKey(hash string) port.Key {
-	return port.Key{Table: port.Access, Partition: "key/" + hash, Sort: port.Only}
-}
-
-// Authenticate returns whoever holds that API key.
-func (d *Directory) Authenticate(ctx context.Context, secret string) (*Caller, error) {
-	hashed := hash(secret)
-	credential, ok := d.credentials.Get(hashed)
-	if !ok {
-		stored, version, err := port.GetJSON[Credential](ctx, d.tables, keyKey(hashed))
-		if err != nil {
-			return nil, fmt.Errorf("read key: %w", err)
-		}
-		if version == port.Absent {
-			return nil, errBadKey
-		}
-		credential = stored
-		d.credentials.Add(hashed, credential)
+func (o KeyOptions) check(now time.Time) error {
+	switch {
+	case utf8.RuneCountInString(o.Label) > maxLabelLength:
+		return problem.Field("label", "may be up to %d characters long", maxLabelLength)
+	case strings.ContainsFunc(o.Label, unicode.IsControl):
+		return problem.Field("label", "must hold no control characters")
+	case o.ExpiresAt != nil && !o.ExpiresAt.After(now):
+		return problem.Field("expiresAt", "must be in the future")
 	}
-	return d.holder(ctx, credential)
+	return nil
 }
 
-func (d *Directory) holder(ctx context.Context, credential Credential) (*Caller, error) {
-	caller, err := d.Caller(ctx, credential.Org, credential.Principal)
-	if err != nil {
-		return nil, err
-	}
-	if caller.keyIndex(credential.KeyID) < 0 {
-		return nil, errBadKey
-	}
-	caller.KeyID = credential.KeyID
-	return caller, nil
+// KeyDetails are what can be shown of a key. A value that doesn't apply or isn't known is zero.
+type KeyDetails struct {
+	ID                               string
+	Label, LastFour                  string
+	CreatedAt, ExpiresAt, LastUsedAt time.Time
 }
 
 // CreateKey gives a principal another key. The secret can't be had again.
-func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID string) (key Key, secret string, err error) {
-	secret = NewSecret()
+func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID string, options KeyOptions) (key Key, secret string, err error) {
+	if err := options.check(d.clock.Now()); err != nil {
+		return key, "", err
+	}
+	record := keyRecord{Credential: Credential{Org: caller.Org}, Label: options.Label}
+	if options.ExpiresAt != nil {
+		record.KeyExpiresAt = *options.ExpiresAt
+	}
+	secret = newSecret(keyPrefix, record.KeyExpiresAt)
 	err = d.principals.Update(ctx, caller.Org, func(e *edit) error {
 		principal, err := caller.managed(e.Snapshot, principalID)
 		if err != nil {
@@ -89,18 +72,48 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 		if len(principal.Keys) >= maxKeys {
 			return problem.LimitReached("keys for one principal", maxKeys)
 		}
-		key = d.putWithKey(e, caller.Org, *principal, secret)
+		key = d.putWithKey(e, *principal, secret, record)
 		return nil
 	})
 	return key, secret, err
 }
 
-func (d *Directory) putWithKey(e *edit, org string, principal Principal, secret string) Key {
+// putWithKey stores a principal with one more key. It fills in the rest of the key's record.
+func (d *Directory) putWithKey(e *edit, principal Principal, secret string, record keyRecord) Key {
 	key := Key{ID: "key_" + randomText()[:16], Hash: hash(secret), CreatedAt: d.now()}
 	principal.Keys = append(slices.Clip(principal.Keys), key)
+	record.Principal, record.KeyID, record.LastFour = principal.Ref, key.ID, lastFour(secret)
 	e.Put(principal.ID(), &principal)
-	e.Also(port.PutJSON(keyKey(key.Hash), Credential{org, principal.Ref, key.ID}).If(port.Absent))
+	e.Also(port.PutJSON(keyKey(key.Hash), record).If(port.Absent))
 	return key
+}
+
+// Keys returns the keys of a principal that the caller may manage, expired ones included.
+func (d *Directory) Keys(ctx context.Context, caller *Caller, principalID string) ([]KeyDetails, error) {
+	principal, err := d.Get(ctx, caller, principalID)
+	if err != nil || len(principal.Keys) == 0 {
+		return nil, err
+	}
+	places := make([]port.Key, len(principal.Keys))
+	for i, key := range principal.Keys {
+		places[i] = keyKey(key.Hash)
+	}
+	items, err := d.tables.BatchGet(ctx, places)
+	if err != nil {
+		return nil, fmt.Errorf("read keys: %w", err)
+	}
+	details := make([]KeyDetails, len(principal.Keys))
+	for i, key := range principal.Keys {
+		record, err := port.DecodeJSON[keyRecord](items[places[i]])
+		if err != nil {
+			return nil, err
+		}
+		details[i] = KeyDetails{
+			ID: key.ID, Label: record.Label, LastFour: record.LastFour,
+			CreatedAt: key.CreatedAt, ExpiresAt: record.KeyExpiresAt, LastUsedAt: record.LastUsedAt,
+		}
+	}
+	return details, nil
 }
 
 // RevokeKey ends a key, and the stream tokens that it minted.

@@ -61,7 +61,7 @@ func (d *Directory) CreateOrganization(ctx context.Context, caller *Caller, id s
 		return "", err
 	}
 	secret = NewSecret()
-	return secret, d.createOrganization(ctx, id, secret, Everything)
+	return secret, d.createOrganization(ctx, id, secret)
 }
 
 // Bootstrap creates the default organization if there is none, and only then asks for its admin's key.
@@ -77,7 +77,7 @@ func (d *Directory) Bootstrap(ctx context.Context, adminKey func(context.Context
 	if err := CheckAdminKey(secret); err != nil {
 		return err
 	}
-	err = d.createOrganization(ctx, DefaultOrg, secret, Everything, ManageOrganizations)
+	err = d.createOrganization(ctx, DefaultOrg, secret)
 	if problem.Is(err, problem.CodeConflict) {
 		return nil // another process was first
 	}
@@ -92,14 +92,22 @@ func CheckAdminKey(secret string) error {
 	return nil
 }
 
-func (d *Directory) createOrganization(ctx context.Context, id, secret string, permissions ...string) error {
+// adminPermissions are those that an organization's admin begins with.
+func adminPermissions(org string) []string {
+	if org == DefaultOrg {
+		return []string{Everything, ManageOrganizations}
+	}
+	return []string{Everything}
+}
+
+func (d *Directory) createOrganization(ctx context.Context, id, secret string) error {
 	return d.principals.Update(ctx, id, func(e *edit) error {
 		if e.Len() > 0 {
 			return problem.New(problem.CodeConflict, "already_exists", "id: the organization %q exists already", id)
 		}
 		admin := d.newPrincipal(adminID)
-		admin.Permissions = permissions
-		d.putWithKey(e, id, *admin, secret)
+		admin.Permissions = adminPermissions(id)
+		d.putWithKey(e, *admin, secret, keyRecord{Credential: Credential{Org: id}})
 		e.Also(port.PutJSON(organizationKey(id), Organization{id, admin.CreatedAt}))
 		return nil
 	})

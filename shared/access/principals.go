@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -52,7 +53,7 @@ func (d *Directory) Get(ctx context.Context, caller *Caller, id string) (*Princi
 }
 
 // Put creates a principal, or replaces its grant.
-func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Grant) (*Principal, error) {
+func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Grant, condition etag.Condition) (*Principal, error) {
 	for _, err := range []error{caller.Require(ManagePrincipals), CheckID("id", id), grant.check()} {
 		if err != nil {
 			return nil, err
@@ -64,6 +65,9 @@ func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Gr
 		if !caller.covers(&grant) || exists && !caller.manages(before) {
 			return problem.New(problem.CodeForbidden, "exceeds_caller",
 				"permissions: this key's permissions and scope must cover both the principal's current and its new ones")
+		}
+		if err := condition.Check("principal", before.ETag()); err != nil {
+			return err
 		}
 		if !exists {
 			if e.Len()-len(deleted(e)) >= maxPrincipals {
@@ -82,13 +86,17 @@ func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Gr
 }
 
 // Delete removes a principal and revokes its keys. Its subscriptions are inactive from then on.
-func (d *Directory) Delete(ctx context.Context, caller *Caller, id string) error {
-	return d.principals.Update(ctx, caller.Org, func(e *edit) error {
+// It returns what is remembered of it.
+func (d *Directory) Delete(ctx context.Context, caller *Caller, id string, condition etag.Condition) (after *Principal, err error) {
+	err = d.principals.Update(ctx, caller.Org, func(e *edit) error {
 		before, err := caller.managed(e.Snapshot, id)
 		if err != nil {
+			return condition.Gone("principal", err)
+		}
+		if err := condition.Check("principal", before.ETag()); err != nil {
 			return err
 		}
-		after := &Principal{Ref: before.Ref, Grant: Grant{Scope: before.Scope}, UpdatedAt: d.now(), Deleted: true}
+		after = &Principal{Ref: before.Ref, Grant: Grant{Scope: before.Scope}, UpdatedAt: d.now(), Deleted: true}
 		e.Delete(id)
 		e.Put(string(after.Ref), after)
 		for _, key := range before.Keys {
@@ -100,6 +108,7 @@ func (d *Directory) Delete(ctx context.Context, caller *Caller, id string) error
 		}
 		return keepAdmin(e, before, after)
 	})
+	return after, err
 }
 
 func (d *Directory) newPrincipal(id string) *Principal {
@@ -123,13 +132,13 @@ func deleted(e *edit) []*Principal {
 	return slices.DeleteFunc(slices.Clone(e.Members()), func(p *Principal) bool { return !p.Deleted })
 }
 
-// keepAdmin refuses a change that would lock everyone out of the organization.
+// keepAdmin refuses a change that would lock everyone out of the organization, now or when a key expires.
 func keepAdmin(e *edit, before, after *Principal) error {
-	usable := func(p *Principal) bool { return p.isAdmin() && len(p.Keys) > 0 }
+	usable := func(p *Principal) bool { return p.isAdmin() && slices.ContainsFunc(p.Keys, Key.isPermanent) }
 	another := func(p *Principal) bool { return p.Ref != before.Ref && usable(p) }
 	if usable(before) && !usable(after) && !slices.ContainsFunc(e.Members(), another) {
 		return problem.New(problem.CodeConflict, "last_admin",
-			"the organization must keep a key of an unscoped principal with the permission *; create another first")
+			"the organization must keep a key of an unscoped principal with the permission *, and one that doesn't expire; create another first")
 	}
 	return nil
 }

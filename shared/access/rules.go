@@ -7,8 +7,10 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -40,6 +42,20 @@ type Scope struct {
 	NamespacePrefix string `json:"namespacePrefix,omitempty" doc:"Confines the principal to the namespaces that begin with this."`
 }
 
+// NewScope returns the scope with the fields that a client gave, which are those that aren't nil.
+// It refuses an empty one that would leave the scope confining nothing, as the client's unset variable does.
+func NewScope(namespace, namespacePrefix *string) (Scope, error) {
+	scope := Scope{*cmp.Or(namespace, new("")), *cmp.Or(namespacePrefix, new(""))}
+	const effect = "leave the principal unscoped"
+	switch {
+	case scope.unscoped() && namespacePrefix != nil:
+		return scope, problem.Empty("namespacePrefix", effect)
+	case scope.unscoped() && namespace != nil:
+		return scope, problem.Empty("namespace", effect)
+	}
+	return scope, nil
+}
+
 func (s Scope) unscoped() bool { return s == Scope{} }
 
 func (s Scope) admits(namespace string) bool {
@@ -56,6 +72,11 @@ func (s Scope) covers(other Scope) bool {
 	return s.Namespace == "" && s.admits(other.NamespacePrefix)
 }
 
+// AdmitsAnyUnder reports whether the scope admits some namespace that begins with prefix.
+func (s Scope) AdmitsAnyUnder(prefix string) bool {
+	return s.admits(prefix) || Scope{NamespacePrefix: prefix}.covers(s)
+}
+
 // A Grant is what a principal is allowed.
 type Grant struct {
 	Permissions []string `json:"permissions"`
@@ -65,7 +86,7 @@ type Grant struct {
 // Has reports whether the grant includes a permission.
 func (g *Grant) Has(permission string) bool {
 	if workflow, ok := strings.CutPrefix(permission, workflowPrefix); ok {
-		return g.readsWorkflow(workflow)
+		return g.ReadsWorkflow(workflow)
 	}
 	return slices.Contains(g.Permissions, permission) ||
 		permission != ManageOrganizations && slices.Contains(g.Permissions, Everything)
@@ -84,7 +105,8 @@ func (g *Grant) ReadsNothing() bool {
 	return !g.Has(ReadEvents) && !slices.ContainsFunc(g.Permissions, func(p string) bool { return strings.HasPrefix(p, workflowPrefix) })
 }
 
-func (g *Grant) readsWorkflow(workflow string) bool {
+// ReadsWorkflow reports whether the grant allows reading that workflow's events.
+func (g *Grant) ReadsWorkflow(workflow string) bool {
 	for _, permission := range g.Permissions {
 		name, ok := strings.CutPrefix(permission, workflowPrefix)
 		if permission == Everything || ok && (name == workflow || name == "*") {
@@ -130,6 +152,8 @@ type Caller struct {
 	*Principal
 	// KeyID is the key that was presented, if any.
 	KeyID string
+	// KeyExpiresAt is zero unless that key expires.
+	KeyExpiresAt time.Time
 	// peers is loaded only for a scoped principal with Everything, whose reach depends on others' scopes.
 	peers Principals
 }
@@ -144,7 +168,7 @@ func (c *Caller) Sees(e *event.Meta) bool {
 	case e.Workflow == "":
 		return c.Has(ReadEvents)
 	}
-	return c.readsWorkflow(e.Workflow)
+	return c.ReadsWorkflow(e.Workflow)
 }
 
 // Narrowed returns a test for the events that the caller sees and that pass every filter.

@@ -26,8 +26,8 @@ func tokenKey(token string) port.Key {
 
 // MintToken returns a stream token for the caller's key.
 func (d *Directory) MintToken(ctx context.Context, caller *Caller) (token string, expiresAt time.Time, err error) {
-	token, expiresAt = "evs_"+randomText(), d.now().Add(tokenLifetime)
-	record := streamToken{Credential{caller.Org, caller.Ref, caller.KeyID}, expiresAt}
+	token, expiresAt = newSecret(tokenPrefix, caller.KeyExpiresAt), d.now().Add(tokenLifetime)
+	record := streamToken{Credential{caller.Org, caller.Ref, caller.KeyID, caller.KeyExpiresAt}, expiresAt}
 	if err := d.tables.Write(ctx, port.PutJSON(tokenKey(token), record).Until(expiresAt)); err != nil {
 		return "", time.Time{}, fmt.Errorf("write stream token: %w", err)
 	}

@@ -55,6 +55,7 @@ func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
 	a.deliveryRoutes()
 	a.catalogRoutes()
 	a.principalRoutes()
+	a.keyRoutes()
 	a.publicRoutes()
 	a.describeTheRest()
 	a.mux.HandleFunc("/", a.noRoute)
@@ -69,13 +70,13 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}()
 	header := w.Header()
 	header.Set("Access-Control-Allow-Origin", "*")
-	header.Set("Access-Control-Expose-Headers", "Retry-After")
+	header.Set("Access-Control-Expose-Headers", "Retry-After, ETag")
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	switch escaped := r.URL.EscapedPath(); {
 	case r.Method == http.MethodOptions:
 		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key, Last-Event-ID, Cache-Control, *")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, If-Match, If-None-Match, Last-Event-ID, Cache-Control, *")
 		header.Set("Access-Control-Max-Age", "86400")
 		w.WriteHeader(http.StatusNoContent)
 	case strings.Contains(escaped, "//") || path.Clean("/"+escaped) != strings.TrimSuffix(escaped, "/") && escaped != "/":

@@ -26,11 +26,11 @@ func eventTypeOf(t *catalog.Type) EventType {
 	return EventType{t.Name, t.Description, t.Status, jsontext.Value(cmp.Or(t.Schema, "null")), t.BuiltIn, t.CreatedAt, t.UpdatedAt}
 }
 
-func replyEventType(t *catalog.Type, err error) (*answer[EventType], error) {
+func replyEventType(t *catalog.Type, err error) (*tagged[EventType], error) {
 	if err != nil {
 		return nil, err
 	}
-	return reply(eventTypeOf(t))
+	return replyTagged(t.ETag(), eventTypeOf(t))
 }
 
 // EventTypeList is a page of event types, in the order of their names.
@@ -50,6 +50,13 @@ type Organization struct {
 	StrictEventTypes bool   `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
 }
 
+func replyOrganization(settings catalog.Settings, err error) (*tagged[Organization], error) {
+	if err != nil {
+		return nil, err
+	}
+	return replyTagged(settings.ETag(), Organization{settings.Org, settings.Strict})
+}
+
 // OrganizationSettings are what a client changes of its organization.
 type OrganizationSettings struct {
 	StrictEventTypes *bool `json:"strictEventTypes,omitzero" doc:"Refuses the types that the catalog doesn't list."`
@@ -60,12 +67,13 @@ func (a *api) catalogRoutes() {
 	route(a, endpoint{pattern: "GET /v1/event-types", id: "listEventTypes", tag: tag, summary: "List event types"}, a.listEventTypes)
 	route(a, endpoint{pattern: "GET /v1/event-types/{type}", id: "getEventType", tag: tag, summary: "Get an event type"}, a.getEventType)
 	route(a, endpoint{
-		pattern: "PUT /v1/event-types/{type}", id: "putEventType", tag: tag, body: catalog.Definition{},
+		pattern: "PUT /v1/event-types/{type}", id: "putEventType", tag: tag, body: catalog.Definition{}, conditional: true,
 		summary: "Create or replace an event type", description: "Holds for the events published from then on.",
 	}, a.putEventType)
 	route(a, endpoint{pattern: "GET /v1/organization", id: "getOrganization", tag: tag, summary: "Get the organization's settings"}, a.getOrganization)
 	route(a, endpoint{
-		pattern: "PATCH /v1/organization", id: "updateOrganization", tag: tag, body: OrganizationSettings{}, summary: "Change the organization's settings",
+		pattern: "PATCH /v1/organization", id: "updateOrganization", tag: tag, body: OrganizationSettings{}, conditional: true,
+		summary: "Change the organization's settings",
 	}, a.updateOrganization)
 }
 
@@ -78,34 +86,26 @@ func (a *api) listEventTypes(ctx context.Context, c *call, in *Paging) (*answer[
 	return &answer[EventTypeList]{EventTypeList{page, next}}, err
 }
 
-func (a *api) getEventType(ctx context.Context, c *call, in *EventTypePath) (*answer[EventType], error) {
+func (a *api) getEventType(ctx context.Context, c *call, in *EventTypePath) (*tagged[EventType], error) {
 	return replyEventType(a.Catalog.Get(ctx, c.Org, in.Type))
 }
 
-func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*answer[EventType], error) {
+func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*tagged[EventType], error) {
 	var definition catalog.Definition
 	if err := c.decode(&definition); err != nil {
 		return nil, err
 	}
-	return replyEventType(a.Catalog.Put(ctx, c.Caller, in.Type, definition))
+	return replyEventType(a.Catalog.Put(ctx, c.Caller, in.Type, definition, c.condition))
 }
 
-func (a *api) getOrganization(ctx context.Context, c *call, _ *none) (*answer[Organization], error) {
-	rules, err := a.Catalog.Rules(ctx, c.Org)
-	if err != nil {
-		return nil, err
-	}
-	return reply(Organization{c.Org, rules.Strict()})
+func (a *api) getOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
+	return replyOrganization(a.Catalog.Settings(ctx, c.Org))
 }
 
-func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*answer[Organization], error) {
+func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
 	var settings OrganizationSettings
-	err := cmp.Or(c.Require(access.ManageEventTypes), c.decode(&settings))
-	if err == nil && settings.StrictEventTypes != nil {
-		err = a.Catalog.SetStrict(ctx, c.Caller, *settings.StrictEventTypes)
-	}
-	if err != nil {
+	if err := cmp.Or(c.Require(access.ManageEventTypes), c.decode(&settings)); err != nil {
 		return nil, err
 	}
-	return a.getOrganization(ctx, c, nil)
+	return replyOrganization(a.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
 }

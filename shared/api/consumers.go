@@ -50,11 +50,12 @@ func (a *api) consumerRoutes() {
 	route(a, endpoint{pattern: "GET /v1/consumers", id: "listConsumers", tag: tag, summary: "List named cursors"}, a.listConsumers)
 	route(a, endpoint{pattern: "GET /v1/consumers/{name}", id: "getConsumer", tag: tag, summary: "Get a named cursor and its lag"}, a.getConsumer)
 	route(a, endpoint{
-		pattern: "PUT /v1/consumers/{name}", id: "putConsumer", tag: tag, body: Position{},
+		pattern: "PUT /v1/consumers/{name}", id: "putConsumer", tag: tag, body: Position{}, conditional: true,
 		summary: "Store a named cursor", description: "`GET /v1/events?consumer=NAME` reads on from it.",
 	}, a.putConsumer)
 	route(a, endpoint{
-		pattern: "DELETE /v1/consumers/{name}", id: "deleteConsumer", tag: tag, status: http.StatusNoContent, summary: "Delete a named cursor",
+		pattern: "DELETE /v1/consumers/{name}", id: "deleteConsumer", tag: tag, status: http.StatusNoContent, conditional: true,
+		summary: "Delete a named cursor",
 	}, a.deleteConsumer)
 }
 
@@ -72,7 +73,7 @@ func (a *api) listConsumers(ctx context.Context, c *call, in *Paging) (*answer[C
 	return &answer[ConsumerList]{ConsumerList{mapSlice(statuses, consumerOf), next}}, err
 }
 
-func (a *api) getConsumer(ctx context.Context, c *call, in *ConsumerPath) (*answer[Consumer], error) {
+func (a *api) getConsumer(ctx context.Context, c *call, in *ConsumerPath) (*tagged[Consumer], error) {
 	stored, err := a.Consumers.Get(ctx, c.Caller, in.Name)
 	if err != nil {
 		return nil, err
@@ -80,26 +81,26 @@ func (a *api) getConsumer(ctx context.Context, c *call, in *ConsumerPath) (*answ
 	return a.replyConsumer(ctx, c, stored, consumer.Thorough)
 }
 
-func (a *api) putConsumer(ctx context.Context, c *call, in *ConsumerPath) (*answer[Consumer], error) {
+func (a *api) putConsumer(ctx context.Context, c *call, in *ConsumerPath) (*tagged[Consumer], error) {
 	var position Position
 	if err := c.decode(&position); err != nil {
 		return nil, err
 	}
-	stored, err := a.Consumers.Put(ctx, c.Caller, in.Name, strings.TrimSpace(position.Cursor))
+	stored, err := a.Consumers.Put(ctx, c.Caller, in.Name, strings.TrimSpace(position.Cursor), c.condition)
 	if err != nil {
 		return nil, err
 	}
 	return a.replyConsumer(ctx, c, stored, consumer.Glance)
 }
 
-func (a *api) replyConsumer(ctx context.Context, c *call, stored consumer.Consumer, effort consumer.Effort) (*answer[Consumer], error) {
+func (a *api) replyConsumer(ctx context.Context, c *call, stored consumer.Consumer, effort consumer.Effort) (*tagged[Consumer], error) {
 	statuses, err := a.Consumers.Measure(ctx, c.Caller, effort, stored)
 	if err != nil {
 		return nil, err
 	}
-	return reply(consumerOf(statuses[0]))
+	return replyTagged(stored.ETag(), consumerOf(statuses[0]))
 }
 
 func (a *api) deleteConsumer(ctx context.Context, c *call, in *ConsumerPath) (*none, error) {
-	return nil, a.Consumers.Delete(ctx, c.Caller, in.Name)
+	return nil, a.Consumers.Delete(ctx, c.Caller, in.Name, c.condition)
 }

@@ -84,6 +84,12 @@ type deliveriesParams struct {
 type redeliverParams struct {
 	SubscriptionPath
 	EventID string `path:"eventId" doc:"The event's id."`
+	Repeatable
+}
+
+type redeliverEventParams struct {
+	EventPath
+	Repeatable
 }
 
 func (a *api) deliveryRoutes() {
@@ -116,10 +122,14 @@ func (a *api) listDeliveries(ctx context.Context, c *call, in *deliveriesParams)
 }
 
 func (a *api) redeliver(ctx context.Context, c *call, in *redeliverParams) (*answer[Queued], error) {
-	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID)
+	key, err := in.key(c, "redeliver", in.ID, in.EventID)
+	if err != nil {
+		return nil, err
+	}
+	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID, key)
 }
 
-func (a *api) redeliverEvent(ctx context.Context, c *call, in *EventPath) (*answer[Queued], error) {
+func (a *api) redeliverEvent(ctx context.Context, c *call, in *redeliverEventParams) (*answer[Queued], error) {
 	var to Redelivery
 	if err := c.decode(&to); err != nil {
 		return nil, err
@@ -127,15 +137,19 @@ func (a *api) redeliverEvent(ctx context.Context, c *call, in *EventPath) (*answ
 	if to.Endpoint == "" {
 		return nil, problem.Field("endpoint", "is required: a subscription's id")
 	}
-	return a.redeliver(ctx, c, &redeliverParams{SubscriptionPath{to.Endpoint}, in.ID})
+	return a.redeliver(ctx, c, &redeliverParams{SubscriptionPath{to.Endpoint}, in.ID, in.Repeatable})
 }
 
-func (a *api) sendTest(ctx context.Context, c *call, in *SubscriptionPath) (*answer[Queued], error) {
-	eventID, err := a.Deliveries.SendTest(ctx, c.Caller, in.ID)
+func (a *api) sendTest(ctx context.Context, c *call, in *repeatableOnSubscription) (*answer[Queued], error) {
+	key, err := in.key(c, "sendTest", in.ID)
+	if err != nil {
+		return nil, err
+	}
+	eventID, err := a.Deliveries.SendTest(ctx, c.Caller, in.ID, key)
 	return &answer[Queued]{Queued{eventID, in.ID}}, err
 }
 
-func (a *api) recover(ctx context.Context, c *call, in *SubscriptionPath) (*answer[Recovering], error) {
+func (a *api) recover(ctx context.Context, c *call, in *repeatableOnSubscription) (*answer[Recovering], error) {
 	var recovery Recovery
 	if err := c.decode(&recovery); err != nil {
 		return nil, err
@@ -144,5 +158,9 @@ func (a *api) recover(ctx context.Context, c *call, in *SubscriptionPath) (*answ
 	if err != nil {
 		return nil, err
 	}
-	return &answer[Recovering]{Recovering{in.ID, since}}, a.Deliveries.Recover(ctx, c.Caller, in.ID, since)
+	key, err := in.key(c, "recover", in.ID, since)
+	if err != nil {
+		return nil, err
+	}
+	return &answer[Recovering]{Recovering{in.ID, since}}, a.Deliveries.Recover(ctx, c.Caller, in.ID, since, key)
 }

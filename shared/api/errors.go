@@ -13,16 +13,17 @@ import (
 )
 
 var statuses = map[problem.Code]int{
-	problem.CodeInvalid:          http.StatusBadRequest,
-	problem.CodeUnauthorized:     http.StatusUnauthorized,
-	problem.CodeForbidden:        http.StatusForbidden,
-	problem.CodeNotFound:         http.StatusNotFound,
-	problem.CodeMethodNotAllowed: http.StatusMethodNotAllowed,
-	problem.CodeConflict:         http.StatusConflict,
-	problem.CodeTooLarge:         http.StatusRequestEntityTooLarge,
-	problem.CodeRateLimited:      http.StatusTooManyRequests,
-	problem.CodeInternal:         http.StatusInternalServerError,
-	problem.CodeUnavailable:      http.StatusServiceUnavailable,
+	problem.CodeInvalid:            http.StatusBadRequest,
+	problem.CodeUnauthorized:       http.StatusUnauthorized,
+	problem.CodeForbidden:          http.StatusForbidden,
+	problem.CodeNotFound:           http.StatusNotFound,
+	problem.CodeMethodNotAllowed:   http.StatusMethodNotAllowed,
+	problem.CodeConflict:           http.StatusConflict,
+	problem.CodePreconditionFailed: http.StatusPreconditionFailed,
+	problem.CodeTooLarge:           http.StatusRequestEntityTooLarge,
+	problem.CodeRateLimited:        http.StatusTooManyRequests,
+	problem.CodeInternal:           http.StatusInternalServerError,
+	problem.CodeUnavailable:        http.StatusServiceUnavailable,
 }
 
 // ErrorAnswer is the body of every error.
@@ -32,7 +33,7 @@ type ErrorAnswer struct {
 
 // Problem says what went wrong.
 type Problem struct {
-	Code    problem.Code   `json:"code" enum:"invalid_request,unauthorized,forbidden,not_found,method_not_allowed,conflict,payload_too_large,rate_limited,internal,unavailable"`
+	Code    problem.Code   `json:"code" enum:"invalid_request,unauthorized,forbidden,not_found,method_not_allowed,conflict,precondition_failed,payload_too_large,rate_limited,internal,unavailable"`
 	Message string         `json:"message" doc:"For people: names the field and the cause."`
 	Details ProblemDetails `json:"details"`
 }

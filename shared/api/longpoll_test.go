@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
@@ -43,19 +44,19 @@ func TestALongPoll(t *testing.T) {
 			w.Publish(`{"type":"wanted","data":"in time"}`)
 		}, after: 5200 * time.Millisecond, want: `"in time"`},
 		"obeys new permissions": {meanwhile: func(w world) {
-			servicetest.Must(w.Directory.Put(w.t.Context(), w.Admin, "reader", access.Grant{Permissions: []string{}}))(w.t)
+			servicetest.Must(w.Directory.Put(w.t.Context(), w.Admin, "reader", access.Grant{Permissions: []string{}}, etag.Always))(w.t)
 			w.Publish(wanted)
 		}, after: 20 * time.Second, want: `"events":[]`},
 		"refuses a revoked key": {meanwhile: func(w world) {
-			servicetest.Check(w.t, w.DeletePrincipal(w.t.Context(), w.Admin, "reader"))
+			servicetest.Check(w.t, w.DeletePrincipal(w.t.Context(), w.Admin, "reader", etag.Always))
 			w.Publish(wanted)
 		}, after: 3200 * time.Millisecond, want: `"unauthorized"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			servicetest.InBubble(t, func(t *testing.T) {
 				f := servicetest.New(t, service.Config{})
-				servicetest.Must(f.Directory.Put(t.Context(), f.Admin, "reader", access.Grant{Permissions: []string{access.ReadEvents}}))(t)
-				_, key, err := f.Directory.CreateKey(t.Context(), f.Admin, "reader")
+				servicetest.Must(f.Directory.Put(t.Context(), f.Admin, "reader", access.Grant{Permissions: []string{access.ReadEvents}}, etag.Always))(t)
+				_, key, err := f.Directory.CreateKey(t.Context(), f.Admin, "reader", access.KeyOptions{})
 				servicetest.Check(t, err)
 				polled := f.Service
 				if backend := f.Store.Backend(); test.inLambda {

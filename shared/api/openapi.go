@@ -1,6 +1,7 @@
 package api
 
 import (
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,7 +13,8 @@ import (
 )
 
 const streamDescription = "An event's frame has its id as `id`, its type as `event` and its JSON as `data`. The first frame is " +
-	"`stream-open`. `stream-overflow` and `server-shutdown` end the stream: reconnect with the last id. A comment comes every 15 s."
+	"`stream-open`. `stream-overflow` and `server-shutdown` end the stream: reconnect with the last id. A comment comes every 15 s or, " +
+	"with `checkpoints=true`, an `eventail.checkpoint` whose id is how far the stream has got."
 
 func newDocument() *huma.OpenAPI {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
@@ -28,9 +30,10 @@ func newDocument() *huma.OpenAPI {
 	return &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
-			Title:       "Eventail",
-			Version:     "1",
-			Description: "Publish an event once; read it by feed, by execution, as Server-Sent Events or as signed webhooks.",
+			Title:   "Eventail",
+			Version: "1",
+			Description: "Publish an event once; read it by feed, by execution, as Server-Sent Events or as signed webhooks. " +
+				"A request's body may be `Content-Encoding: gzip`.",
 		},
 		Components: &huma.Components{
 			Schemas: schemas,
@@ -40,7 +43,8 @@ func newDocument() *huma.OpenAPI {
 			},
 		},
 		Security: []map[string][]string{{"apiKey": {}}},
-		Servers:  []*huma.Server{{URL: "/"}},
+		// The first is relative to the document, so it also holds behind a path prefix.
+		Servers: []*huma.Server{{URL: "."}, {URL: "/"}},
 	}
 }
 
@@ -60,7 +64,13 @@ func (e *endpoint) operation() huma.Operation {
 func (a *api) describe(op *huma.Operation, e *endpoint) {
 	a.useTag(e.tag)
 	if e.body != nil {
-		op.RequestBody = &huma.RequestBody{Required: true, Content: a.jsonContent(e.body)}
+		op.RequestBody = &huma.RequestBody{Required: !e.bodyOptional, Content: a.jsonContent(e.body)}
+	}
+	if e.conditional {
+		op.Parameters = append(op.Parameters, headerParam("If-Match", "The ETag that was read. If the record has changed or gone since, the answer is a 412."))
+	}
+	if e.conditional && op.Method == http.MethodPut {
+		op.Parameters = append(op.Parameters, headerParam("If-None-Match", "`*` only creates: if the record exists, the answer is a 412."))
 	}
 	if e.unversioned {
 		op.Description = strings.TrimSpace(op.Description + " Also answers without `/v1`.")
@@ -75,6 +85,10 @@ func (a *api) describe(op *huma.Operation, e *endpoint) {
 	content[eventStream] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Description: streamDescription}}
 	op.Responses["200"].Content = content
 	op.Security = []map[string][]string{{"apiKey": {}}, {"streamToken": {}}}
+}
+
+func headerParam(name, description string) *huma.Param {
+	return &huma.Param{Name: name, Description: description, In: "header", Schema: &huma.Schema{Type: huma.TypeString}}
 }
 
 // useTag lists the tags in the order of the routes, which is how the reference shows them.
@@ -107,6 +121,10 @@ func (a *api) describeTheRest() {
 			Responses: map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{page.contentType: {}}}},
 		}}
 	}
+	document.Paths["/"] = &huma.PathItem{Get: &huma.Operation{
+		OperationID: "getRoot", Summary: "Go to the dashboard", Tags: []string{"Service"}, Security: []map[string][]string{{}},
+		Responses: map[string]*huma.Response{"302": {Description: "Leads to `dashboard/`."}},
+	}}
 	request := &huma.Operation{
 		OperationID: "receiveWebhook", Summary: "The request that a subscription's endpoint gets", Tags: []string{"Webhooks"},
 		Description: "Signed anew for each attempt. Delivery is at least once: deduplicate by the id.", Security: []map[string][]string{{}},
@@ -128,9 +146,9 @@ func (a *api) describeTheRest() {
 		{"webhook-timestamp", "Standard Webhooks: the attempt's time, in Unix seconds."},
 		{"webhook-signature", "Standard Webhooks: `v1,<base64 HMAC-SHA256 of \"<id>.<timestamp>.<raw body>\">` for each secret."},
 	} {
-		request.Parameters = append(request.Parameters, &huma.Param{
-			Name: header[0], Description: header[1], In: "header", Required: true, Schema: &huma.Schema{Type: huma.TypeString},
-		})
+		param := headerParam(header[0], header[1])
+		param.Required = true
+		request.Parameters = append(request.Parameters, param)
 	}
 	a.useTag("Webhooks")
 	a.useTag("Service")

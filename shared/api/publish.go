@@ -56,10 +56,6 @@ type Batch struct {
 	Events []verbatimEvent `json:"events"`
 }
 
-type publishParams struct {
-	IdempotencyKey string `header:"Idempotency-Key" doc:"A repeat within 7 days records nothing, and gives the first answer."`
-}
-
 func (a *api) publishRoutes() {
 	route(a, endpoint{
 		pattern: "POST /v1/events", id: "publishEvent", tag: "Publishing", status: http.StatusCreated, body: NewEvent{},
@@ -72,7 +68,7 @@ func (a *api) publishRoutes() {
 	}, a.publishBatch)
 }
 
-func (a *api) publish(ctx context.Context, c *call, in *publishParams) (*answer[verbatimEvent], error) {
+func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[verbatimEvent], error) {
 	if err := c.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
@@ -87,7 +83,7 @@ func (a *api) publish(ctx context.Context, c *call, in *publishParams) (*answer[
 	return reply(verbatimOf(events[0]))
 }
 
-func (a *api) publishBatch(ctx context.Context, c *call, in *publishParams) (*answer[Batch], error) {
+func (a *api) publishBatch(ctx context.Context, c *call, in *Repeatable) (*answer[Batch], error) {
 	if err := c.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}

@@ -44,9 +44,9 @@ func (a *api) readback(ctx context.Context, c *call, in *readbackParams) (*huma.
 		if err := cmp.Or(c.refuse("is not for a stream", "cursor", "limit"), event.CheckName("id", in.ID)); err != nil {
 			return nil, err
 		}
-		return a.stream(ctx, c, sse.Request{ExecutionID: in.ID, LastEventID: in.lastEventID()})
+		return a.stream(ctx, c, sse.Request{ExecutionID: in.ID}, &in.Resumption)
 	}
-	if err := c.refuse("is only for a stream, with Accept: "+eventStream, "token", "lastEventId"); err != nil {
+	if err := c.refuse("is only for a stream, with Accept: "+eventStream, "token", "lastEventId", "checkpoints"); err != nil {
 		return nil, err
 	}
 	history, err := a.history(ctx, c, in)

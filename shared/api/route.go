@@ -3,11 +3,8 @@ package api
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -15,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/jsonbody"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -32,6 +30,10 @@ type endpoint struct {
 	status int
 	// body is a value of the request body's type, if the route takes one.
 	body any
+	// bodyOptional lets a request leave that body out.
+	bodyOptional bool
+	// conditional says that the route changes a record that has an ETag, and so takes If-Match and If-None-Match.
+	conditional bool
 	// unversioned also serves the route without /v1.
 	unversioned bool
 	// streams reports whether a request asks for Server-Sent Events, and so may bring a token.
@@ -43,9 +45,10 @@ type endpoint struct {
 // A call is a request that has been authenticated and read.
 type call struct {
 	*access.Caller
-	body    []byte
-	request *http.Request
-	writer  http.ResponseWriter
+	body      []byte
+	condition etag.Condition
+	request   *http.Request
+	writer    http.ResponseWriter
 }
 
 type callKey struct{}
@@ -94,14 +97,21 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, e *endpoint, paramet
 	if r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters); err != nil {
 		return nil, err
 	}
+	if e.conditional {
+		if c.condition, err = conditionOf(r.Header); err != nil {
+			return nil, err
+		}
+	}
 	if c.body, err = readBody(w, r); err != nil {
 		return nil, err
 	}
-	if e.body == nil && len(bytes.TrimSpace(c.body)) > 0 {
+	if e.body == nil && c.hasBody() {
 		err = c.decode(new(none))
 	}
 	return c, err
 }
+
+func (c *call) hasBody() bool { return len(bytes.TrimSpace(c.body)) > 0 }
 
 func (c *call) decode(into any) error { return jsonbody.Unmarshal(c.body, into) }
 
@@ -149,26 +159,4 @@ func tidyQuery(raw string, parameters []*huma.Param) (string, error) {
 		}
 	}
 	return query.Encode(), nil
-}
-
-var errTooLarge = problem.New(problem.CodeTooLarge, "body_too_large", "the body may be up to %d bytes long", event.MaxRequestBytes)
-
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength == 0 {
-		return nil, nil
-	}
-	if r.ContentLength > event.MaxRequestBytes {
-		return nil, errTooLarge
-	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, event.MaxRequestBytes))
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
-	case tooLarge:
-		return nil, errTooLarge
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, problem.New(problem.CodeInvalid, "body_too_slow", "the body did not arrive within %s", requestTimeout)
-	case err != nil:
-		return nil, problem.New(problem.CodeInvalid, "body_incomplete", "the body broke off").Because(fmt.Errorf("read body: %w", err))
-	}
-	return body.Bytes(), nil
 }

@@ -1,10 +1,8 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -21,9 +19,8 @@ type Resumption struct {
 	LastEventIDHeader string `header:"Last-Event-ID" doc:"Replays from after this id, then goes live."`
 	LastEventIDQuery  string `query:"lastEventId" doc:"The same, for clients that can't send the header. The header wins."`
 	Token             string `query:"token" doc:"A stream token, in place of the Authorization header."`
+	Checkpoints       bool   `query:"checkpoints" doc:"Makes each heartbeat an eventail.checkpoint frame, whose id is how far the stream has got."`
 }
-
-func (r *Resumption) lastEventID() string { return cmp.Or(r.LastEventIDHeader, r.LastEventIDQuery) }
 
 type streamParams struct {
 	Types []string `query:"event" doc:"Only these types. * matches any run of characters."`
@@ -61,10 +58,10 @@ func (a *api) globalStream(ctx context.Context, c *call, in *streamParams) (*hum
 	if err != nil {
 		return nil, err
 	}
-	return a.stream(ctx, c, sse.Request{Filter: filter, LastEventID: in.lastEventID()})
+	return a.stream(ctx, c, sse.Request{Filter: filter}, &in.Resumption)
 }
 
-func (a *api) stream(ctx context.Context, c *call, request sse.Request) (*huma.StreamResponse, error) {
+func (a *api) stream(ctx context.Context, c *call, request sse.Request, resumption *Resumption) (*huma.StreamResponse, error) {
 	if a.hub == nil {
 		return nil, problem.New(problem.CodeNotFound, "streams_disabled", "streams are not served here; read the feed, or deploy with streams enabled")
 	}
@@ -72,29 +69,10 @@ func (a *api) stream(ctx context.Context, c *call, request sse.Request) (*huma.S
 		c.writer.Header().Set("Allow", http.MethodGet)
 		return nil, problem.New(problem.CodeMethodNotAllowed, "method_not_allowed", "a stream takes GET")
 	}
-	request.Caller = c.Caller
+	request.Caller, request.Checkpoints = c.Caller, resumption.Checkpoints
+	request.LastEventID = cmp.Or(resumption.LastEventIDHeader, resumption.LastEventIDQuery)
 	if err := a.hub.Open(ctx, request, c.takeOver); err != nil {
 		return nil, err
 	}
 	return &huma.StreamResponse{Body: func(huma.Context) {}}, nil
-}
-
-// takeOver takes the connection from net/http, whose buffers and goroutines
-// would be most of an idle stream's memory. The body ends when it closes.
-func (c *call) takeOver() (sse.Conn, error) {
-	header := c.writer.Header()
-	header.Set("Content-Type", eventStream)
-	header.Set("Cache-Control", "no-cache, no-store")
-	header.Set("Connection", "close")
-	header.Set("X-Accel-Buffering", "no") // or nginx would hold frames back
-	head := bytes.NewBufferString("HTTP/1.1 200 OK\r\n")
-	if err := header.Write(head); err != nil {
-		return nil, err
-	}
-	conn, _, err := http.NewResponseController(c.writer).Hijack()
-	if err != nil {
-		return nil, fmt.Errorf("take over connection: %w", err)
-	}
-	_, _ = conn.Write(append(head.Bytes(), "\r\n"...)) // if the client has gone, the first frame finds out
-	return conn, nil
 }

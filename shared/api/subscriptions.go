@@ -27,7 +27,7 @@ type Subscription struct {
 	MaxBatch        int       `json:"maxBatch,omitzero"`
 	CreatedAt       time.Time `json:"createdAt"`
 	UpdatedAt       time.Time `json:"updatedAt"`
-	Warnings        []string  `json:"warnings,omitempty" doc:"Only in the answer to its creation."`
+	Warnings        []string  `json:"warnings,omitempty" doc:"Only in the answer to its creation or a change: settings that were accepted, and can bring it no event."`
 }
 
 func subscriptionOf(sub *subscription.Subscription) Subscription {
@@ -40,11 +40,13 @@ func subscriptionOf(sub *subscription.Subscription) Subscription {
 	}
 }
 
-func replySubscription(sub *subscription.Subscription, err error) (*answer[Subscription], error) {
+func replySubscription(saved subscription.Saved, err error) (*tagged[Subscription], error) {
 	if err != nil {
 		return nil, err
 	}
-	return reply(subscriptionOf(sub))
+	view := subscriptionOf(saved.Subscription)
+	view.Warnings = saved.Warnings
+	return replyTagged(saved.ETag(), view)
 }
 
 // SubscriptionList is a page of subscriptions, oldest first.
@@ -56,6 +58,11 @@ type SubscriptionList struct {
 // SubscriptionPath names a subscription.
 type SubscriptionPath struct {
 	ID string `path:"id" doc:"The subscription's id."`
+}
+
+type repeatableOnSubscription struct {
+	SubscriptionPath
+	Repeatable
 }
 
 // Rotation is a new secret.
@@ -73,29 +80,29 @@ func (a *api) subscriptionRoutes() {
 	route(a, endpoint{pattern: "GET /v1/subscriptions", id: "listSubscriptions", tag: tag, summary: "List subscriptions"}, a.listSubscriptions)
 	route(a, endpoint{pattern: "GET /v1/subscriptions/{id}", id: "getSubscription", tag: tag, summary: "Get a subscription"}, a.getSubscription)
 	route(a, endpoint{
-		pattern: "PATCH /v1/subscriptions/{id}", id: "updateSubscription", tag: tag, body: subscription.Settings{},
+		pattern: "PATCH /v1/subscriptions/{id}", id: "updateSubscription", tag: tag, body: subscription.Settings{}, conditional: true,
 		summary: "Change a subscription", description: "Changes only the fields given, and null clears one. A new selection holds for events recorded from then on.",
 	}, a.updateSubscription)
 	route(a, endpoint{
-		pattern: "DELETE /v1/subscriptions/{id}", id: "disableSubscription", tag: tag, status: http.StatusNoContent,
+		pattern: "DELETE /v1/subscriptions/{id}", id: "disableSubscription", tag: tag, status: http.StatusNoContent, conditional: true,
 		summary: "Disable a subscription", description: "Stops its retries, and keeps the record and its history.",
 	}, a.disableSubscription)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: Rotation{},
+		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: Rotation{}, conditional: true,
 		summary: "Rotate the secret", description: "Holds from the next attempt.",
 	}, a.rotateSecret)
 }
 
-func (a *api) createSubscription(ctx context.Context, c *call, _ *none) (*answer[Subscription], error) {
+func (a *api) createSubscription(ctx context.Context, c *call, in *Repeatable) (*tagged[Subscription], error) {
 	var settings subscription.Settings
 	if err := c.decode(&settings); err != nil {
 		return nil, err
 	}
-	created, err := replySubscription(a.Subscriptions.Create(ctx, c.Caller, settings))
-	if err == nil && c.ReadsNothing() {
-		created.Body.Warnings = []string{"the owner has neither events:read nor a workflows: permission, so this subscription gets no published event"}
+	key, err := in.key(c, "createSubscription", settings)
+	if err != nil {
+		return nil, err
 	}
-	return created, err
+	return replySubscription(a.Subscriptions.Create(ctx, c.Caller, settings, key))
 }
 
 func (a *api) listSubscriptions(ctx context.Context, c *call, in *Paging) (*answer[SubscriptionList], error) {
@@ -107,29 +114,29 @@ func (a *api) listSubscriptions(ctx context.Context, c *call, in *Paging) (*answ
 	return &answer[SubscriptionList]{SubscriptionList{page, next}}, err
 }
 
-func (a *api) getSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*answer[Subscription], error) {
+func (a *api) getSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*tagged[Subscription], error) {
 	sub, err := a.Subscriptions.Get(ctx, c.Caller, in.ID)
-	return replySubscription(sub.Subscription, err)
+	return replySubscription(subscription.Saved{Subscription: sub.Subscription}, err)
 }
 
-func (a *api) updateSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*answer[Subscription], error) {
+func (a *api) updateSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*tagged[Subscription], error) {
 	var settings subscription.Settings
 	if err := c.decode(&settings); err != nil {
 		return nil, err
 	}
-	sub, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, settings)
+	sub, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, settings, c.condition)
 	if err == nil {
-		a.Deliveries.Resume(ctx, c.Org, sub)
+		a.Deliveries.Resume(ctx, c.Org, sub.Subscription)
 	}
 	return replySubscription(sub, err)
 }
 
 func (a *api) disableSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*none, error) {
-	_, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, subscription.Settings{Active: subscription.Set(new(false))})
+	_, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, subscription.Settings{Active: subscription.Set(new(false))}, c.condition)
 	return nil, err
 }
 
-func (a *api) rotateSecret(ctx context.Context, c *call, in *SubscriptionPath) (*answer[Subscription], error) {
+func (a *api) rotateSecret(ctx context.Context, c *call, in *repeatableOnSubscription) (*tagged[Subscription], error) {
 	var rotation Rotation
 	if err := c.decode(&rotation); err != nil {
 		return nil, err
@@ -137,6 +144,10 @@ func (a *api) rotateSecret(ctx context.Context, c *call, in *SubscriptionPath) (
 	if most := int(subscription.MaxOverlap.Seconds()); rotation.OverlapSeconds < 0 || rotation.OverlapSeconds > most {
 		return nil, problem.Field("overlapSeconds", "must be from 0 to %d", most)
 	}
-	overlap := time.Duration(rotation.OverlapSeconds) * time.Second
-	return replySubscription(a.Subscriptions.RotateSecret(ctx, c.Caller, in.ID, rotation.Secret, overlap))
+	key, err := in.key(c, "rotateSecret", in.ID, rotation)
+	if err != nil {
+		return nil, err
+	}
+	parsed := subscription.Rotation{Secret: rotation.Secret, Overlap: time.Duration(rotation.OverlapSeconds) * time.Second}
+	return replySubscription(a.Subscriptions.RotateSecret(ctx, c.Caller, in.ID, parsed, c.condition, key))
 }

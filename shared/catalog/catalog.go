@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -21,8 +22,6 @@ const (
 	maxTypes = 5000
 	// maxBytes bounds what each process holds of a catalog, and lets any page of it fit Lambda's answer.
 	maxBytes = 4_000_000
-	// strictID is in the roster while the organization is strict. No type is spelled like it.
-	strictID = "(strict)"
 )
 
 // A Store holds every organization's catalog. Any of its keys may read it.
@@ -81,7 +80,7 @@ func (s *Store) Get(ctx context.Context, org, name string) (*Type, error) {
 }
 
 // Put adds a type, or replaces its definition. The same definition again changes nothing.
-func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, definition Definition) (stored *Type, err error) {
+func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, definition Definition, condition etag.Condition) (stored *Type, err error) {
 	if err := caller.Require(access.ManageEventTypes); err != nil {
 		return nil, err
 	}
@@ -90,9 +89,13 @@ func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, def
 		return nil, err
 	}
 	err = s.roster.Update(ctx, caller.Org, func(e *roster.Edit[Type]) error {
+		before, exists := e.Get(name)
+		if err := condition.Check("event type", before.ETag()); err != nil {
+			return err
+		}
 		now := s.clock.Now().UTC().Truncate(time.Microsecond)
 		after.CreatedAt, after.UpdatedAt, stored = now, now, after
-		if before, exists := e.Get(name); exists && before.says(after) {
+		if exists && before.says(after) {
 			stored = before
 			return nil
 		} else if exists {
@@ -118,19 +121,4 @@ func checkRoom(types []*Type, added *Type) error {
 		return problem.LimitReached("bytes for all event types together", maxBytes)
 	}
 	return nil
-}
-
-// SetStrict decides whether types that the catalog doesn't list are refused.
-func (s *Store) SetStrict(ctx context.Context, caller *access.Caller, strict bool) error {
-	if err := caller.Require(access.ManageEventTypes); err != nil {
-		return err
-	}
-	return s.roster.Update(ctx, caller.Org, func(e *roster.Edit[Type]) error {
-		if _, was := e.Get(strictID); was && !strict {
-			e.Delete(strictID)
-		} else if strict && !was {
-			e.Put(strictID, &Type{Name: strictID})
-		}
-		return nil
-	})
 }

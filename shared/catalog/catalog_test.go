@@ -8,6 +8,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/catalog"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -23,7 +24,7 @@ func TestAPublishReadsOneItemOfTheCatalogAndSeesAnotherProcesssChange(t *testing
 	f := servicetest.New(t, service.Config{})
 	other := f.Catalog
 	f.Restart(0)
-	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}))(t)
+	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}, etag.Always))(t)
 	servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "", order))(t)
 
 	var read []string
@@ -38,7 +39,7 @@ func TestAPublishReadsOneItemOfTheCatalogAndSeesAnotherProcesssChange(t *testing
 		t.Errorf("a publish read %q, want %q", read, want)
 	}
 
-	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}))(t)
+	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
 	if _, err := f.Service.Publish(t.Context(), f.Admin, "", order); !problem.Is(err, problem.CodeInvalid) {
 		t.Errorf("once retired: got %v", err)
 	}
@@ -57,7 +58,7 @@ func TestARetryFinishesABatchWhoseTypeWasRetiredHalfway(t *testing.T) {
 	if _, err := f.Service.Publish(t.Context(), f.Admin, "key", large, large); !problem.Is(err, problem.CodeUnavailable) {
 		t.Fatalf("the first try: got %v", err)
 	}
-	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}))(t)
+	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
 
 	servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "key", large, large))(t)
 	if end := servicetest.Must(f.Log.End(t.Context(), access.DefaultOrg))(t); end.Position != 2 {
@@ -68,7 +69,7 @@ func TestARetryFinishesABatchWhoseTypeWasRetiredHalfway(t *testing.T) {
 func TestACatalogIsLimitedInBytes(t *testing.T) {
 	f := servicetest.New(t, service.Config{})
 	put := func(name string) error {
-		_, err := f.Catalog.Put(t.Context(), f.Admin, name, catalog.Definition{Schema: []byte(`{"title":"` + strings.Repeat("x", 124_000) + `"}`)})
+		_, err := f.Catalog.Put(t.Context(), f.Admin, name, catalog.Definition{Schema: []byte(`{"title":"` + strings.Repeat("x", 124_000) + `"}`)}, etag.Always)
 		return err
 	}
 	for i := range 32 {
@@ -77,7 +78,7 @@ func TestACatalogIsLimitedInBytes(t *testing.T) {
 	if err := put("another"); !problem.Is(err, problem.CodeConflict) {
 		t.Fatalf("past the limit: got %v", err)
 	}
-	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, "type-0", catalog.Definition{}))(t)
+	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, "type-0", catalog.Definition{}, etag.Always))(t)
 	servicetest.Check(t, put("another"))
 }
 
@@ -98,6 +99,6 @@ func BenchmarkCheck(b *testing.B) {
 		}
 	})
 	b.Run("no catalog", check)
-	servicetest.Must(f.Catalog.Put(b.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}))(b)
+	servicetest.Must(f.Catalog.Put(b.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}, etag.Always))(b)
 	b.Run("with a schema", check)
 }

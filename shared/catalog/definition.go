@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/schema"
@@ -77,6 +78,14 @@ func (t *Type) Compiled() (*schema.Schema, error) {
 		}
 	})
 	return t.compiled, t.compileErr
+}
+
+// ETag names this version of the type. That of nil is etag.Absent.
+func (t *Type) ETag() etag.Tag {
+	if t == nil {
+		return etag.Absent
+	}
+	return etag.Of(t.Name, t.Description, t.Status, t.Schema, t.UpdatedAt)
 }
 
 func (t *Type) says(other *Type) bool {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -25,6 +26,14 @@ type Consumer struct {
 	// Cursor is spelled as the client sent it.
 	Cursor    string    `json:"cursor"`
 	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// ETag names this version of the consumer. That of the zero Consumer is etag.Absent.
+func (c Consumer) ETag() etag.Tag {
+	if c.Name == "" {
+		return etag.Absent
+	}
+	return etag.Of(c.Name, c.Cursor, c.UpdatedAt)
 }
 
 // A Store holds every principal's consumers.
@@ -82,7 +91,7 @@ func (s *Store) List(ctx context.Context, caller *access.Caller) (all []Consumer
 }
 
 // Put creates a consumer, or moves it in either direction, to a cursor that the feed would take.
-func (s *Store) Put(ctx context.Context, caller *access.Caller, name, cursor string) (Consumer, error) {
+func (s *Store) Put(ctx context.Context, caller *access.Caller, name, cursor string, condition etag.Condition) (Consumer, error) {
 	if err := access.CheckID("name", name); err != nil {
 		return Consumer{}, err
 	}
@@ -94,23 +103,29 @@ func (s *Store) Put(ctx context.Context, caller *access.Caller, name, cursor str
 	}
 	consumer := Consumer{name, cursor, s.clock.Now().UTC().Truncate(time.Microsecond)}
 	return consumer, port.RetryConflicts(ctx, s.clock, func() error {
-		_, version, err := s.read(ctx, caller, name)
-		put := port.PutJSON(key(caller, name), consumer).If(version)
-		if problem.Is(err, problem.CodeNotFound) {
-			return s.writeCounted(ctx, caller, put, +1)
-		}
-		if err != nil {
+		before, version, err := s.read(ctx, caller, name)
+		if err != nil && !problem.Is(err, problem.CodeNotFound) {
 			return err
+		}
+		if err := condition.Check("consumer", before.ETag()); err != nil {
+			return err
+		}
+		put := port.PutJSON(key(caller, name), consumer).If(version)
+		if version == port.Absent {
+			return s.writeCounted(ctx, caller, put, +1)
 		}
 		return s.tables.Write(ctx, put)
 	})
 }
 
 // Delete drops one of the caller's consumers.
-func (s *Store) Delete(ctx context.Context, caller *access.Caller, name string) error {
+func (s *Store) Delete(ctx context.Context, caller *access.Caller, name string, condition etag.Condition) error {
 	return port.RetryConflicts(ctx, s.clock, func() error {
-		_, version, err := s.read(ctx, caller, name)
+		before, version, err := s.read(ctx, caller, name)
 		if err != nil {
+			return condition.Gone("consumer", err)
+		}
+		if err := condition.Check("consumer", before.ETag()); err != nil {
 			return err
 		}
 		return s.writeCounted(ctx, caller, port.Delete(key(caller, name)).If(version), -1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/consumer"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -16,13 +17,13 @@ import (
 
 func newReader(t *testing.T, f *servicetest.Fixture) *access.Caller {
 	grant := access.Grant{Permissions: []string{access.ReadEvents}, Scope: access.Scope{Namespace: "mine"}}
-	return &access.Caller{Org: access.DefaultOrg, Principal: servicetest.Must(f.Directory.Put(t.Context(), f.Admin, "reader", grant))(t)}
+	return &access.Caller{Org: access.DefaultOrg, Principal: servicetest.Must(f.Directory.Put(t.Context(), f.Admin, "reader", grant, etag.Always))(t)}
 }
 
 func TestLagCoversOnlyWhatThePrincipalSees(t *testing.T) {
 	f := servicetest.New(t, service.Config{Retention: time.Hour})
 	reader := newReader(t, f)
-	job := servicetest.Must(f.Consumers.Put(t.Context(), reader, "job", f.Publish(`{"type":"a"}`).ID))(t)
+	job := servicetest.Must(f.Consumers.Put(t.Context(), reader, "job", f.Publish(`{"type":"a"}`).ID, etag.Always))(t)
 	want := func(effort consumer.Effort, want string) {
 		t.Helper()
 		s := servicetest.Must(f.Consumers.Measure(t.Context(), reader, effort, job))(t)[0]
@@ -52,7 +53,7 @@ func TestConsumersAreLimitedAndGoWithTheirPrincipal(t *testing.T) {
 	f := servicetest.New(t, service.Config{})
 	reader, cursor := newReader(t, f), f.Publish(`{"type":"a"}`).ID
 	put := func(name string) error {
-		_, err := f.Consumers.Put(t.Context(), reader, name, cursor)
+		_, err := f.Consumers.Put(t.Context(), reader, name, cursor, etag.Always)
 		return err
 	}
 	for i := range 1000 {
@@ -62,10 +63,10 @@ func TestConsumersAreLimitedAndGoWithTheirPrincipal(t *testing.T) {
 		t.Fatalf("one more than the limit: got %v", err)
 	}
 	servicetest.Check(t, put("job-0"))
-	servicetest.Check(t, f.Consumers.Delete(t.Context(), reader, "job-0"))
+	servicetest.Check(t, f.Consumers.Delete(t.Context(), reader, "job-0", etag.Always))
 	servicetest.Check(t, put("another"))
 
-	servicetest.Check(t, f.DeletePrincipal(t.Context(), f.Admin, "reader"))
+	servicetest.Check(t, f.DeletePrincipal(t.Context(), f.Admin, "reader", etag.Always))
 	if left := servicetest.Must(f.Consumers.List(t.Context(), reader))(t); len(left) > 0 {
 		t.Errorf("%d consumers outlived their principal", len(left))
 	}

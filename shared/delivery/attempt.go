@@ -40,7 +40,7 @@ func (s *Service) run(ctx context.Context, j *job) error {
 	case j.record.Status == Pending:
 		next.turn = next.next()
 		return s.postpone(ctx, j.to.message(next), j.record.NextAttemptAt)
-	case j.record.FailureReason == reasonExhausted:
+	case j.record.FailureReason == reasonExhausted && !j.task.isTest():
 		if err := s.announceFailure(ctx, j.sub, j.task); err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (s *Service) post(ctx context.Context, j *job, events ...event.Event) error
 
 // eventOf returns the event to send, or the reason why it may not be sent.
 func (s *Service) eventOf(ctx context.Context, sub subscription.Owned, t *task) (e event.Event, obstacle string, err error) {
-	if t.TestBody != "" {
+	if t.isTest() {
 		return event.Event{ID: t.EventID, Meta: event.Meta{Type: t.EventType}, JSON: []byte(t.TestBody)}, "", nil
 	}
 	switch e, err = s.Log.Kept(ctx, sub.By.Org, t.EventID); {

@@ -36,8 +36,8 @@ func (s *Service) DeadLetters(ctx context.Context, queue port.Queue, limit int) 
 }
 
 // Redrive puts a dead-letter queue's messages back to work: all of them, or one
-// subscription's. An exhausted delivery starts the retry schedule again, unless
-// it has succeeded since. Messages that can't be read, and inactive subscriptions' exhausted ones, are left.
+// subscription's. An exhausted delivery starts the retry schedule again.
+// Messages that can't be read, and inactive subscriptions' exhausted ones, are left.
 func (s *Service) Redrive(ctx context.Context, queue port.Queue, subscriptionID string) (moved, left int, err error) {
 	round := newRound()
 	err = s.sift(ctx, queue, func(batch []port.Received) (keep []port.Received, more bool, _ error) {
@@ -80,9 +80,19 @@ func (s *Service) isOff(ctx context.Context, m *message) (bool, error) {
 	return err == nil && !receives(sub.Subscription), err
 }
 
+// sift shows visit the messages of a dead-letter queue, apart from the obsolete ones, which it drops.
 func (s *Service) sift(ctx context.Context, queue port.Queue, visit func([]port.Received) (keep []port.Received, more bool, _ error)) error {
 	if !slices.Contains(port.DeadLetterQueues, queue) {
 		return fmt.Errorf("%q is not one of the dead-letter queues, %q", queue, port.DeadLetterQueues)
 	}
-	return port.Sift(ctx, s.Queues, queue, visit)
+	if queue != port.Exhausted {
+		return port.Sift(ctx, s.Queues, queue, visit)
+	}
+	return port.Sift(ctx, s.Queues, queue, func(batch []port.Received) (keep []port.Received, more bool, _ error) {
+		standing, err := s.dropObsolete(ctx, batch)
+		if err != nil {
+			return standing, false, err
+		}
+		return visit(standing)
+	})
 }

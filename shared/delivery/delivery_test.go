@@ -13,6 +13,8 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -58,11 +60,11 @@ func (r *rig) Send(_ context.Context, request webhook.Request) webhook.Result {
 func (r *rig) subscribe(events ...string) string {
 	return servicetest.Must(r.Subscriptions.Create(r.t.Context(), r.Admin, subscription.Settings{
 		URL: subscription.Set("http://127.0.0.1/hook"), Secret: subscription.Set("0123456789abcdef"), Events: subscription.Set(events),
-	}))(r.t).ID
+	}, idempotency.None))(r.t).ID
 }
 
 func (r *rig) change(id string, settings subscription.Settings) {
-	servicetest.Must(r.Subscriptions.Update(r.t.Context(), r.Admin, id, settings))(r.t)
+	servicetest.Must(r.Subscriptions.Update(r.t.Context(), r.Admin, id, settings, etag.Always))(r.t)
 }
 
 func (r *rig) deliveries(id string) []delivery.Record {
@@ -199,7 +201,7 @@ func TestAnEventThatTheOwnerMayNoLongerSeeIsNeitherSentNorListed(t *testing.T) {
 	r := newRig(t)
 	admin := r.Admin
 	grant := func(permissions ...string) *access.Principal {
-		return servicetest.Must(r.Directory.Put(t.Context(), admin, "owner", access.Grant{Permissions: permissions}))(t)
+		return servicetest.Must(r.Directory.Put(t.Context(), admin, "owner", access.Grant{Permissions: permissions}, etag.Always))(t)
 	}
 	r.Admin = &access.Caller{Org: admin.Org, Principal: grant(access.ManageSubscriptions, access.ReadEvents)}
 	sub := r.subscribe("a")

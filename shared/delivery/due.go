@@ -38,13 +38,17 @@ type dueEntry struct {
 	Message message   `json:"message"`
 }
 
+func dueWrite(m message, at time.Time) port.Write {
+	return port.PutJSON(dueKey(m.queued(0).Body, at), dueEntry{at.UTC(), m})
+}
+
 // postpone has a message delivered at a later time.
 func (s *Service) postpone(ctx context.Context, m message, at time.Time) error {
 	queued := m.queued(at.Sub(s.Clock.Now()))
 	if queued.Delay <= port.MaxDelay {
 		return s.send(ctx, port.Retries, queued)
 	}
-	if err := s.Tables.Write(ctx, port.PutJSON(dueKey(queued.Body, at), dueEntry{at.UTC(), m})); err != nil {
+	if err := s.Tables.Write(ctx, dueWrite(m, at)); err != nil {
 		return fmt.Errorf("write due index: %w", err)
 	}
 	return nil
@@ -55,7 +59,7 @@ func (s *Service) sweepShard(ctx context.Context, shard int) (overdue time.Durat
 	var messages []port.Message
 	var taken []port.Key
 	flush := func() error {
-		err := s.moveToQueue(ctx, messages, taken)
+		err := s.moveToQueue(ctx, port.Retries, messages, taken)
 		messages, taken = nil, nil
 		return err
 	}
@@ -83,8 +87,8 @@ func (s *Service) sweepShard(ctx context.Context, shard int) (overdue time.Durat
 }
 
 // moveToQueue deletes only what it has queued: a crash in between repeats a message, and loses none.
-func (s *Service) moveToQueue(ctx context.Context, messages []port.Message, entries []port.Key) error {
-	if err := s.send(ctx, port.Retries, messages...); err != nil {
+func (s *Service) moveToQueue(ctx context.Context, queue port.Queue, messages []port.Message, entries []port.Key) error {
+	if err := s.send(ctx, queue, messages...); err != nil {
 		return err
 	}
 	// Separate deletes cost half as much as a transaction.

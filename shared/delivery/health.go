@@ -86,9 +86,9 @@ func (s *Service) announceDisabling(ctx context.Context, sub subscription.Owned)
 }
 
 // announceFailure records that a delivery ran out of retries, unless it was
-// of a test or of such a notice, which could go on for ever.
+// of such a notice, which could go on for ever.
 func (s *Service) announceFailure(ctx context.Context, sub subscription.Owned, t *task) error {
-	if t.TestBody != "" || event.IsServiceType(t.EventType) {
+	if event.IsServiceType(t.EventType) {
 		return nil
 	}
 	key := fmt.Sprintf("failed/%s/%s/%s", sub.ID, t.EventID, t.Round)

@@ -14,6 +14,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -108,7 +109,7 @@ func TestALargeRecoveryRunsInStepsThatCanBeRepeated(t *testing.T) {
 		}
 	}
 	r.change(sub, subscription.Settings{Active: subscription.Set(new(true))})
-	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, sub, start))
+	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, sub, start, idempotency.None))
 	firstStep := r.Drain(port.FirstAttempts)
 	servicetest.Check(t, errors.Join(r.Deliveries.Deliver(t.Context(), slices.Repeat(firstStep, 2))...))
 	r.Work()

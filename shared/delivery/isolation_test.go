@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -46,7 +47,7 @@ func TestAHangingEndpointIsParkedAndProbed(t *testing.T) {
 	if len(r.sent) != 13 {
 		t.Errorf("%d requests in the first minute, want 13", len(r.sent))
 	}
-	test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub))(t)
+	test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, idempotency.None))(t)
 	if r.Work(); r.sent[len(r.sent)-1].ID != test {
 		t.Error("a test send was parked")
 	}

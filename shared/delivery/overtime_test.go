@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -44,7 +45,7 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	missed := []string{r.Publish(`{"type":"b","data":{"n":0}}`).ID, r.Publish(`{"type":"b","data":{"n":2}}`).ID}
 	r.change(filtered, subscription.Settings{Active: subscription.Set(new(true))})
 	r.sent = nil
-	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, filtered, time.Time{}))
+	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, filtered, time.Time{}, idempotency.None))
 	r.Work()
 	r.wantSent(missed...)
 }

@@ -54,8 +54,10 @@ type Record struct {
 	SubscriptionID string `json:"-"`
 	Status         Status `json:"status"`
 	FailureReason  string `json:"reason,omitempty"`
-	// Delivered stays true when a later redelivery fails.
-	Delivered     bool      `json:"delivered,omitzero"`
+	// Delivered stays true while a redelivery is pending, and however that ends.
+	Delivered bool `json:"delivered,omitzero"`
+	// DeadLettered says that it has run out of retries at some time, and has not succeeded since.
+	DeadLettered  bool      `json:"deadLettered,omitzero"`
 	Attempts      int       `json:"attempts"`
 	History       []Attempt `json:"history"`
 	NextAttemptAt time.Time `json:"next,omitzero"`
@@ -105,7 +107,17 @@ func (r *Record) addAttempt(result *webhook.Result) {
 
 func (r *Record) move(t *task, status Status, reason string) {
 	r.task, r.Status, r.FailureReason, r.NextAttemptAt = *t, status, reason, time.Time{}
-	r.Delivered = r.Delivered || status == Succeeded
+	r.derive()
+}
+
+// derive sets what follows from the status. A delivery that has once succeeded never
+// ends as failed: the receiver has the event, and the failed attempts are in the history.
+func (r *Record) derive() {
+	r.DeadLettered = r.DeadLettered || r.FailureReason == reasonExhausted && !r.Delivered && !r.isTest()
+	r.Delivered = r.Delivered || r.Status == Succeeded
+	if r.Delivered && r.Status == Failed {
+		r.Status, r.FailureReason = Succeeded, ""
+	}
 }
 
 func (r route) recordPartition(shard uint64) string {
@@ -120,6 +132,7 @@ func (r route) recordKey(eventID string) port.Key {
 func decodeRecord(subscriptionID string, item port.Item) (Record, error) {
 	record, err := port.DecodeJSON[Record](item)
 	record.SubscriptionID, record.version = subscriptionID, item.Version
+	record.derive() // an older version may have written it
 	return record, err
 }
 
@@ -164,6 +177,12 @@ func (s *Service) update(ctx context.Context, to route, t *task, record *Record,
 		}
 		if stale = true; !change(record) {
 			return nil
+		}
+		if record.Delivered && record.DeadLettered {
+			if err := s.remindToPrune(ctx); err != nil {
+				return err
+			}
+			record.DeadLettered = false
 		}
 		// It outlives both its event and its next attempt.
 		keepUntil := s.Clock.Now().Add(s.Log.Lifetime())

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -29,34 +28,26 @@ type scan struct {
 
 func (r scan) holds(position uint64) bool { return r.After < position && position <= r.Through }
 
-// Recover sends a subscription each matching event since then that it has not acknowledged.
-func (s *Service) Recover(ctx context.Context, caller *access.Caller, subscriptionID string, since time.Time) error {
-	sub, err := s.receiver(ctx, caller, subscriptionID)
-	if err != nil {
-		return err
-	}
-	return s.startScan(ctx, route{caller.Org, sub.ID}, newRound(), since, time.Time{})
-}
-
 // Redispatch dispatches the events recorded from since until before until
 // again, or to the end if that is zero. A delivery that has a record is not repeated.
 func (s *Service) Redispatch(ctx context.Context, org string, since, until time.Time) error {
-	return s.startScan(ctx, route{org: org}, "", since, until)
+	between, err := s.scanBetween(ctx, org, since, until)
+	if err != nil {
+		return err
+	}
+	return s.send(ctx, port.FirstAttempts, route{org: org}.scan(between)...)
 }
 
-func (s *Service) startScan(ctx context.Context, to route, round string, since, until time.Time) error {
-	start, err := s.Log.Seek(ctx, to.org, since)
+func (s *Service) scanBetween(ctx context.Context, org string, since, until time.Time) (scan, error) {
+	start, err := s.Log.Seek(ctx, org, since)
 	if err != nil {
-		return err
+		return scan{}, err
 	}
-	end, err := s.Log.End(ctx, to.org)
+	end, err := s.Log.End(ctx, org)
 	if err == nil && !until.IsZero() {
-		end, err = s.Log.Seek(ctx, to.org, until)
+		end, err = s.Log.Seek(ctx, org, until)
 	}
-	if err != nil {
-		return err
-	}
-	return s.send(ctx, port.FirstAttempts, to.scan(scan{start.Position, end.Position, round})...)
+	return scan{After: start.Position, Through: end.Position}, err
 }
 
 // scan returns the message for a range, or none if that is empty.

@@ -17,6 +17,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
@@ -54,4 +55,6 @@ type Service struct {
 	lanes lanes
 	// stints holds the ids of those that are running in this process.
 	stints sync.Map
+	// lastReminder is when this process last wrote the reminder to prune dead letters, or nil.
+	lastReminder atomic.Pointer[time.Time]
 }

@@ -21,7 +21,7 @@ const (
 
 // Sweep queues the messages of the due index that are about to be due, and
 // returns how far past its time the latest of them was. Then it looks for work
-// that no message stands for.
+// that no message stands for, and prunes the dead letters.
 func (s *Service) Sweep(ctx context.Context) (overdue time.Duration, err error) {
 	var late [dueShards]time.Duration
 	errs := concurrently(dueShards, func(shard int) (err error) {
@@ -37,7 +37,7 @@ func (s *Service) Sweep(ctx context.Context) (overdue time.Duration, err error) 
 	for _, org := range orgs {
 		nudges.Go(func() error { return s.nudge(ctx, org.ID) })
 	}
-	return overdue, errors.Join(append(errs, err, nudges.Wait())...)
+	return overdue, errors.Join(append(errs, err, nudges.Wait(), s.prune(ctx))...)
 }
 
 // nudge sends an empty message to each subscription whose disabling is not

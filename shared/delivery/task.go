@@ -49,6 +49,8 @@ type task struct {
 	TestBody string `json:"test,omitempty"`
 }
 
+func (t *task) isTest() bool { return t.TestBody != "" }
+
 // A turn is a place in a delivery's life. A round is one run through the retry
 // schedule: the first has no name, and each redelivery starts a named one.
 // A record holds the turn that was last taken, which tells a task whether it is
@@ -71,7 +73,7 @@ func (m *message) isScan() bool { return m.Scan != scan{} }
 
 // byHand reports whether a client asked for this one attempt, and so is probing the endpoint itself.
 func (m *message) byHand() bool {
-	return len(m.Tasks) == 1 && m.Tasks[0].Step == 0 && !m.Tasks[0].Recovering && (m.Tasks[0].Round != "" || m.Tasks[0].TestBody != "")
+	return len(m.Tasks) == 1 && m.Tasks[0].Step == 0 && !m.Tasks[0].Recovering && (m.Tasks[0].Round != "" || m.Tasks[0].isTest())
 }
 
 func (m *message) route() route { return route{m.Org, m.Subscription} }

@@ -15,6 +15,7 @@ const (
 	TypeTest                 = "webhook.test"
 	TypeDeliveryFailed       = "eventail.delivery.failed"
 	TypeSubscriptionDisabled = "eventail.subscription.disabled"
+	TypeCheckpoint           = "eventail.checkpoint"
 	TypeStreamOpen           = "stream-open"
 	TypeStreamOverflow       = "stream-overflow"
 	TypeServerShutdown       = "server-shutdown"

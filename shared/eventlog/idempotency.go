@@ -9,12 +9,9 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
-	"github.com/eventail-dev/eventail/shared/problem"
 )
-
-// idempotencyWindow is how long a key is remembered.
-const idempotencyWindow = 7 * 24 * time.Hour
 
 type digest [16]byte
 
@@ -32,10 +29,7 @@ type marker struct {
 	places []Cursor
 }
 
-func (c *claim) conflict() error {
-	return problem.New(problem.CodeConflict, "idempotency_key_reused",
-		"the idempotency key %s was already used for something else", problem.Quote(c.name))
-}
+func (c *claim) conflict() error { return idempotency.Reused(c.name) }
 
 func (c *claim) forPart(n int) *claim {
 	if c == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -119,7 +120,7 @@ func (p *plan) addMarker(c *claim, places []Cursor) {
 	}
 	m := &marker{hash: c.hash, places: places}
 	p.markers[c.key] = m
-	p.writes = append(p.writes, port.Put(c.key, m.encode()).If(p.stored[c.key].Version).Until(p.RecordedAt.Add(idempotencyWindow)))
+	p.writes = append(p.writes, port.Put(c.key, m.encode()).If(p.stored[c.key].Version).Until(p.RecordedAt.Add(idempotency.Window)))
 }
 
 func (p *plan) addEvent(draft *event.Draft, json []byte) {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/ingest"
@@ -42,7 +43,7 @@ func run(t *testing.T, test func(*testing.T, fixture)) {
 }
 
 func (f fixture) grant(grant access.Grant) {
-	servicetest.Must(f.Directory.Put(f.t.Context(), f.Admin, shop.Name, grant))(f.t)
+	servicetest.Must(f.Directory.Put(f.t.Context(), f.Admin, shop.Name, grant, etag.Always))(f.t)
 }
 
 // records numbers the bodies, from first.
@@ -196,7 +197,7 @@ func TestABadRecordIsSetAsideAndHoldsUpNothing(t *testing.T) {
 func TestWhatWasSetAsideIsPublishedOnceAfterARepair(t *testing.T) {
 	run(t, func(t *testing.T, f fixture) {
 		batch := records(0, `{"type":"a"}`)
-		servicetest.Check(t, f.Directory.Delete(t.Context(), f.Admin, shop.Name))
+		servicetest.Must(f.Directory.Delete(t.Context(), f.Admin, shop.Name, etag.Always))(t)
 		f.ingest(batch)
 		f.grant(access.Grant{Permissions: []string{}})
 		f.ingest(batch)

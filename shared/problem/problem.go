@@ -13,16 +13,17 @@ type Code string
 
 // The codes.
 const (
-	CodeInvalid          Code = "invalid_request"
-	CodeUnauthorized     Code = "unauthorized"
-	CodeForbidden        Code = "forbidden"
-	CodeNotFound         Code = "not_found"
-	CodeMethodNotAllowed Code = "method_not_allowed"
-	CodeConflict         Code = "conflict"
-	CodeTooLarge         Code = "payload_too_large"
-	CodeRateLimited      Code = "rate_limited"
-	CodeInternal         Code = "internal"
-	CodeUnavailable      Code = "unavailable"
+	CodeInvalid            Code = "invalid_request"
+	CodeUnauthorized       Code = "unauthorized"
+	CodeForbidden          Code = "forbidden"
+	CodeNotFound           Code = "not_found"
+	CodeMethodNotAllowed   Code = "method_not_allowed"
+	CodeConflict           Code = "conflict"
+	CodePreconditionFailed Code = "precondition_failed"
+	CodeTooLarge           Code = "payload_too_large"
+	CodeRateLimited        Code = "rate_limited"
+	CodeInternal           Code = "internal"
+	CodeUnavailable        Code = "unavailable"
 )
 
 // An Error says what went wrong, to programs and to people.
@@ -57,6 +58,11 @@ func New(code Code, reason, format string, args ...any) *Error {
 // Field reports a field or parameter whose value is not acceptable.
 func Field(name, format string, args ...any) *Error {
 	return New(CodeInvalid, "invalid_field", "%s: %s", name, fmt.Sprintf(format, args...))
+}
+
+// Empty reports an empty value that would have stood for more than any other, and says what it would do.
+func Empty(name, effect string) *Error {
+	return Field(name, "is empty, which would %s; leave it out if that is meant", effect)
 }
 
 // UnknownField reports a field or parameter that the route doesn't take.

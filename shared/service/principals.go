@@ -4,15 +4,13 @@ import (
 	"context"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 )
 
 // DeletePrincipal removes a principal, and then its consumers.
-func (s *Service) DeletePrincipal(ctx context.Context, caller *access.Caller, id string) error {
-	principal, err := s.Directory.Get(ctx, caller, id)
+func (s *Service) DeletePrincipal(ctx context.Context, caller *access.Caller, id string, condition etag.Condition) error {
+	principal, err := s.Directory.Delete(ctx, caller, id, condition)
 	if err != nil {
-		return err
-	}
-	if err := s.Directory.Delete(ctx, caller, id); err != nil {
 		return err
 	}
 	// Nobody can reach them any more, so a failure only leaves a few small items behind.

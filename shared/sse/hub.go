@@ -54,13 +54,15 @@ type Request struct {
 	ExecutionID string
 	// LastEventID, unless empty, is where to resume.
 	LastEventID string
+	// Checkpoints has each heartbeat say how far the stream has got, so that a quiet one can resume however long it was open.
+	Checkpoints bool
 }
 
 // Open starts a stream, and returns without waiting for it to end. It calls
 // connect only once nothing is left to refuse, and then owns the connection.
 func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, error)) error {
 	org := request.Caller.Org
-	s := &stream{filter: request.Filter, busy: true}
+	s := &stream{filter: request.Filter, checkpoints: request.Checkpoints, busy: true}
 	s.caller.Store(request.Caller)
 	var err error
 	if request.LastEventID != "" {

@@ -187,7 +187,7 @@ func TestRevokedKeyEndsEvenAStalledStream(t *testing.T) {
 	withHub(t, func(f *fixture) {
 		c := f.open(sse.Request{})
 		f.publish(1)
-		_, _, err := f.service.Directory.CreateKey(f.Context(), f.admin, f.admin.ID())
+		_, _, err := f.service.Directory.CreateKey(f.Context(), f.admin, f.admin.ID(), access.KeyOptions{})
 		f.must(err)
 		f.must(f.service.Directory.RevokeKey(f.Context(), f.admin, f.admin.ID(), f.admin.KeyID))
 		time.Sleep(30 * time.Second)

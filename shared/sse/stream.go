@@ -23,7 +23,7 @@ const (
 	writeTimeout = 2 * time.Minute
 )
 
-// A Conn is where a stream's frames go. A net.Conn is one.
+// A Conn is where a stream's frames go. A net.Conn is one. Only SetWriteDeadline is called during another call.
 type Conn interface {
 	io.WriteCloser
 	SetWriteDeadline(time.Time) error
@@ -37,6 +37,7 @@ type stream struct {
 	tail         *tail
 	conn         Conn
 	filter       event.Filter
+	checkpoints  bool
 	caller       atomic.Pointer[access.Caller]
 	heartbeatDue atomic.Bool
 	isCut        atomic.Bool
@@ -74,7 +75,7 @@ func (s *stream) run(start *opening) {
 	if !errors.Is(err, errEnded) && s.tail.ctx.Err() == nil {
 		s.tail.hub.logger.Error("a stream was closed", "org", s.tail.org, "error", err)
 	}
-	_ = s.conn.Close() // it may be closed already
+	_ = s.conn.Close() // the client may have gone
 	s.tail.remove(s)
 	s.tail.hub.release(s)
 }
@@ -170,10 +171,27 @@ func (s *stream) attend() error {
 		return s.end(event.TypeServerShutdown)
 	case s.heartbeatDue.Load():
 		s.heartbeatDue.Store(false)
-		s.unsent = append(s.unsent, heartbeat...)
+		s.gatherHeartbeat()
 		return s.flush()
 	}
 	return nil
+}
+
+// gatherHeartbeat is called only between commits, when all that the stream wants up to its cursor is sent or gathered.
+func (s *stream) gatherHeartbeat() {
+	// The end is the same place with a later time, which keeps a quiet log's cursor from expiring.
+	end := s.tail.endAtHeartbeat.Load()
+	caughtUp := end != nil && !s.cursor.Before(*end)
+	if caughtUp && !end.Before(s.cursor) {
+		s.cursor = *end
+	}
+	// The start of an execution's history is no place to resume from: the log's first commit may have expired.
+	atStart := s.cursor.Position == 0 && !caughtUp
+	if s.checkpoints && !atStart {
+		s.unsent = appendControl(s.unsent, s.cursor.Token(s.tail.org), event.TypeCheckpoint)
+	} else {
+		s.unsent = append(s.unsent, heartbeat...)
+	}
 }
 
 func (s *stream) end(reason string) error {
@@ -181,13 +199,18 @@ func (s *stream) end(reason string) error {
 	return errEnded
 }
 
-// flush returns errEnded if the client has gone.
+// flush returns errEnded if the client has gone, or the stream was cut.
 func (s *stream) flush() error {
 	if len(s.unsent) == 0 {
 		return nil
 	}
 	started := time.Now()
 	err := s.conn.SetWriteDeadline(started.Add(writeTimeout))
+	// A cut sets its flag and then a deadline in the past. Reading the flag after setting
+	// the deadline means that this write sees either the one or the other.
+	if s.isCut.Load() {
+		err = errEnded
+	}
 	if err == nil {
 		_, err = s.conn.Write(s.unsent)
 	}

@@ -2,12 +2,14 @@ package sse
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
 const (
 	heartbeatInterval = 15 * time.Second
 	recheckInterval   = 5 * time.Second
+	readEndTimeout    = time.Second
 	// maxUnchecked ends streams whose permissions can't be read, well within the 30 s in which a change must hold.
 	maxUnchecked = 15 * time.Second
 )
@@ -28,16 +30,35 @@ func (t *tail) supervise() {
 		streams := t.all()
 		if sinceHeartbeat += recheckInterval; sinceHeartbeat >= heartbeatInterval {
 			sinceHeartbeat = 0
-			for _, s := range streams {
-				s.heartbeatDue.Store(true)
-			}
-			t.wake()
+			t.sendHeartbeats(streams)
 		}
 		if unchecked += recheckInterval; t.recheck(streams) {
 			unchecked = 0
 		} else if unchecked >= maxUnchecked {
 			t.cut(streams)
 		}
+	}
+}
+
+func (t *tail) sendHeartbeats(streams []*stream) {
+	if slices.ContainsFunc(streams, func(s *stream) bool { return s.checkpoints }) {
+		t.readEnd()
+	}
+	for _, s := range streams {
+		s.heartbeatDue.Store(true)
+	}
+	t.wake()
+}
+
+// readEnd leaves the last end in place if it fails. Checkpoints are then older, and still true.
+func (t *tail) readEnd() {
+	ctx, cancel := context.WithTimeout(t.ctx, readEndTimeout)
+	defer cancel()
+	end, err := t.hub.log.End(ctx, t.org)
+	if err == nil {
+		t.endAtHeartbeat.Store(&end)
+	} else if t.ctx.Err() == nil {
+		t.hub.logger.Error("read the log's end for checkpoints", "org", t.org, "error", err)
 	}
 }
 
@@ -63,11 +84,11 @@ func (t *tail) recheck(streams []*stream) bool {
 	return true
 }
 
-// cut ends streams at once, even in the middle of a write.
+// cut ends streams at once, even in the middle of a write. Each then closes its own connection.
 func (t *tail) cut(streams []*stream) {
 	for _, s := range streams {
 		s.isCut.Store(true)
-		_ = s.conn.Close() // it may be closed already
+		_ = s.conn.SetWriteDeadline(time.Unix(0, 1)) // fails only if it is closed already
 	}
 	if len(streams) > 0 {
 		t.wake()

@@ -35,6 +35,8 @@ type tail struct {
 	admitted int // guarded by hub.mu
 	// dismissed tells the streams that the server is stopping.
 	dismissed atomic.Bool
+	// endAtHeartbeat is the log's end when it was last read for checkpoints, or nil.
+	endAtHeartbeat atomic.Pointer[eventlog.Cursor]
 	// restDue belongs to follow.
 	restDue time.Duration
 

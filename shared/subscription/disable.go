@@ -31,6 +31,7 @@ func (s *Store) Disable(ctx context.Context, sub Owned, reason string) (Owned, e
 		off := *current.Current()
 		off.After, off.Active, off.Held = position, false, current.Order.On()
 		current.begin(off)
+		current.touch(s.now())
 		current.DisabledReason, current.Unannounced = reason, Disabling{reason, current.Activation}
 		return true
 	})
@@ -42,22 +43,22 @@ func (s *Store) Announced(ctx context.Context, sub Owned) error {
 		if current.Unannounced != sub.Unannounced {
 			return false
 		}
-		current.Unannounced, current.UpdatedAt = Disabling{}, sub.UpdatedAt
+		current.Unannounced = Disabling{}
 		return true
 	})
 	return err
 }
 
-// adjust is change for the service's own edits, which may turn out not to be needed.
+// adjust is write for the service's own edits, which may turn out not to be needed.
 func (s *Store) adjust(ctx context.Context, sub Owned, edit func(*Subscription, uint64) bool) (Owned, error) {
-	after, err := s.change(ctx, sub.By.Org, sub.Subscription, func(current *Subscription, position uint64) error {
+	after, err := s.write(ctx, change{to: sub, apply: func(current *Subscription, position uint64) error {
 		if !edit(current, position) {
 			return errUnchanged
 		}
 		return nil
-	})
+	}})
 	if err != nil && !errors.Is(err, errUnchanged) {
 		return sub, err
 	}
-	return Owned{after.withOwner(sub.By), sub.By}, nil
+	return Owned{after, sub.By}, nil
 }

@@ -3,66 +3,103 @@ package subscription
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
-// MaxOverlap is the longest that a replaced secret may go on signing.
-const MaxOverlap = 30 * 24 * time.Hour
+const (
+	// MaxOverlap is the longest that a replaced secret may go on signing.
+	MaxOverlap = 30 * 24 * time.Hour
+	// maxEarlierSecrets is how many repeats of a rotation the old secret outlasts.
+	maxEarlierSecrets = 10
+)
 
 // ErrFeedOnly refuses what only a subscription with an endpoint can do.
 var ErrFeedOnly = problem.New(problem.CodeConflict, "feed_only", "the subscription has no url: it is for the feed only")
 
-// RotateSecret replaces a subscription's secret, from the next attempt. The old one also signs for overlap.
-func (s *Store) RotateSecret(ctx context.Context, caller *access.Caller, id, secret string, overlap time.Duration) (*Subscription, error) {
+// A Rotation replaces a subscription's secret, from the next attempt.
+type Rotation struct {
+	Secret string
+	// Overlap is how long the old secret also signs.
+	Overlap time.Duration
+}
+
+// RotateSecret rotates the secret of a subscription that the caller can see.
+func (s *Store) RotateSecret(ctx context.Context, caller *access.Caller, id string, rotation Rotation, condition etag.Condition, key idempotency.Key) (Saved, error) {
 	before, err := s.Get(ctx, caller, id)
 	if err != nil {
-		return nil, err
+		return Saved{}, condition.Gone("subscription", err)
 	}
-	if err := webhook.CheckSecret(secret); err != nil {
-		return nil, err
+	if err := webhook.CheckSecret(rotation.Secret); err != nil {
+		return Saved{}, err
 	}
-	sealed, err := s.seal(ctx, sealLabel(caller.Org, id), secret)
-	if err != nil {
-		return nil, err
-	}
-	after, err := s.change(ctx, caller.Org, before.Subscription, func(sub *Subscription, _ uint64) error {
-		if sub.URL == "" {
-			return ErrFeedOnly
+	return idempotency.Once(ctx, s.tables, s.clock, key, func(remember idempotency.Remember[Saved]) (Saved, error) {
+		sealed, err := s.seal(ctx, sealLabel(caller.Org, id), rotation.Secret)
+		if err != nil {
+			return Saved{}, err
 		}
-		if sub.OldSecret, sub.OverlapUntil = nil, s.now().Add(overlap); overlap > 0 {
-			sub.OldSecret = sub.Secret
-		}
-		sub.Secret = sealed
-		return nil
+		rotate := func(sub *Subscription, _ uint64) error { return sub.rotate(sealed, rotation.Overlap, s.now()) }
+		after, err := s.write(ctx, change{to: before, condition: condition, apply: rotate, remember: remember})
+		return saved(after, nil), err
 	})
-	if err != nil {
-		return nil, err
+}
+
+func (s *Subscription) rotate(sealed []byte, overlap time.Duration, now time.Time) error {
+	if s.URL == "" {
+		return ErrFeedOnly
 	}
-	return after.withOwner(before.By), nil
+	earlier := s.replacedSecrets(now)
+	s.OldSecret, s.EarlierSecrets = nil, nil
+	if overlap > 0 {
+		s.OldSecret, s.EarlierSecrets = s.Secret, earlier[:min(len(earlier), maxEarlierSecrets)]
+	}
+	s.Secret, s.OverlapUntil = sealed, now.Add(overlap)
+	s.touch(now)
+	return nil
+}
+
+// replacedSecrets returns the secrets of the overlap, newest first, or none if that is over.
+func (s *Subscription) replacedSecrets(now time.Time) [][]byte {
+	if s.OldSecret == nil || !now.Before(s.OverlapUntil) {
+		return nil
+	}
+	return slices.Concat([][]byte{s.OldSecret}, s.EarlierSecrets)
+}
+
+// signingSecrets returns the secret and, during an overlap, the last one before it that differs.
+//
+// A rotation that is repeated without an idempotency key replaces the new secret with
+// itself, and must not end the old one. That is told here, because on AWS only the sender may open secrets.
+func (s *Store) signingSecrets(ctx context.Context, sub Owned) (secrets []string, err error) {
+	for _, sealed := range slices.Concat([][]byte{sub.Secret}, sub.replacedSecrets(s.clock.Now())) {
+		secret, err := s.sealer.Open(ctx, sealLabel(sub.By.Org, sub.ID), sealed)
+		if err != nil {
+			return nil, fmt.Errorf("open secret: %w", err)
+		}
+		if !slices.Contains(secrets, string(secret)) {
+			secrets = append(secrets, string(secret))
+		}
+		if len(secrets) == 2 {
+			break
+		}
+	}
+	return secrets, nil
 }
 
 // Endpoint returns a request to the subscription's endpoint, ready but for the event.
 func (s *Store) Endpoint(ctx context.Context, sub Owned) (webhook.Request, error) {
-	sealed := [][]byte{sub.Secret}
-	if sub.OldSecret != nil && s.clock.Now().Before(sub.OverlapUntil) {
-		sealed = append(sealed, sub.OldSecret)
-	}
-	request := webhook.Request{URL: sub.URL}
-	for _, secret := range sealed {
-		secret, err := s.sealer.Open(ctx, sealLabel(sub.By.Org, sub.ID), secret)
-		if err != nil {
-			return request, fmt.Errorf("open secret: %w", err)
-		}
-		request.Secrets = append(request.Secrets, string(secret))
-	}
-	if sub.Headers == nil {
-		return request, nil
+	secrets, err := s.signingSecrets(ctx, sub)
+	request := webhook.Request{URL: sub.URL, Secrets: secrets}
+	if err != nil || sub.Headers == nil {
+		return request, err
 	}
 	headers, err := s.sealer.Open(ctx, headersLabel(sub.By.Org, sub.ID), sub.Headers)
 	if err != nil {

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/contentfilter"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -42,6 +44,7 @@ type Settings struct {
 // A Field tells a value that was left out from one that was cleared with null.
 type Field[T any] struct {
 	Given bool
+	Null  bool
 	Value T
 }
 
@@ -50,9 +53,11 @@ func Set[T any](value T) Field[T] { return Field[T]{Given: true, Value: value} }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (f *Field[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	f.Given = true
+	f.Given, f.Null = true, decoder.PeekKind() == 'n'
 	return json.UnmarshalDecode(decoder, &f.Value)
 }
+
+func (f Field[T]) hasValue() bool { return f.Given && !f.Null }
 
 func (f Field[T]) applyTo(target *T) {
 	if f.Given {
@@ -95,6 +100,39 @@ func (s *Settings) check() error {
 		event.CheckFilterSize("workflows", s.Workflows.Value),
 		event.CheckText("namespacePrefix", s.NamespacePrefix.Value),
 	)
+}
+
+// checkNew refuses the empty values that would leave a new subscription wider than it was
+// meant to be, as a caller's unset variable does. In a change they are how a field is cleared.
+func (s *Settings) checkNew() error {
+	switch {
+	case s.NamespacePrefix.hasValue() && s.NamespacePrefix.Value == "":
+		return problem.Empty("namespacePrefix", "select every namespace")
+	case s.Workflows.hasValue() && len(s.Workflows.Value) == 0:
+		return problem.Empty("workflows", "select every workflow")
+	case s.Filter.hasValue() && s.expression() == "":
+		return problem.Empty("filter", "select events whatever their content")
+	}
+	return nil
+}
+
+// outOfReach warns of what the settings select and the owner may not see.
+func (s *Settings) outOfReach(owner *access.Caller, isNew bool) (warnings []string) {
+	if owner.ReadsNothing() {
+		if isNew {
+			warnings = append(warnings, "the owner has neither events:read nor a workflows: permission, so this subscription gets no published event")
+		}
+		return warnings
+	}
+	if prefix := s.NamespacePrefix.Value; !owner.AdmitsAnyUnder(prefix) {
+		warnings = append(warnings, fmt.Sprintf("namespacePrefix: %q is outside the owner's scope, so this subscription gets no published event", prefix))
+	}
+	for _, workflow := range s.Workflows.Value {
+		if !owner.ReadsWorkflow(workflow) {
+			warnings = append(warnings, fmt.Sprintf("workflows: the owner may not read %q, so this subscription gets none of its events", workflow))
+		}
+	}
+	return warnings
 }
 
 // expression is the content filter, or nothing if that is blank.
@@ -147,7 +185,7 @@ func (s *Settings) applyToEndpoint(sub *Subscription, secrets sealed) {
 		sub.URL, sub.Moves = s.URL.Value, sub.Moves+1
 	}
 	if s.Secret.Given || sub.URL == "" {
-		sub.Secret, sub.OldSecret = secrets.secret, nil
+		sub.Secret, sub.OldSecret, sub.EarlierSecrets = secrets.secret, nil, nil
 	}
 	if s.RateLimit.Given {
 		sub.RateLimit = *cmp.Or(s.RateLimit.Value, new(0.0))
@@ -165,7 +203,7 @@ func hostOf(address string) string {
 
 func (s *Settings) period(sub *Subscription, position uint64) Period {
 	next := Period{Active: true}
-	if len(sub.Periods) > 0 {
+	if !sub.isNew() {
 		next = *sub.Current()
 	}
 	if s.Active.Value != nil {
@@ -184,6 +222,6 @@ func (s *Settings) period(sub *Subscription, position uint64) Period {
 // newTypes returns the types and patterns that sub doesn't have yet.
 func (s *Settings) newTypes(sub *Subscription) []string {
 	return slices.DeleteFunc(slices.Clone(s.Events.Value), func(name string) bool {
-		return len(sub.Periods) > 0 && slices.Contains(sub.Current().Events, name)
+		return !sub.isNew() && slices.Contains(sub.Current().Events, name)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
 )
 
 // The history of selections is bounded in both of these ways, so that it fits into one item.
@@ -28,6 +29,8 @@ type Subscription struct {
 	// OldSecret also signs, until OverlapUntil.
 	OldSecret    []byte    `json:"oldSecret,omitempty"`
 	OverlapUntil time.Time `json:"overlapUntil,omitzero"`
+	// EarlierSecrets were replaced before OldSecret, within one overlap, newest first. See signingSecrets.
+	EarlierSecrets [][]byte `json:"earlierSecrets,omitempty"`
 	// Headers are sealed JSON, and HeaderNames is all that a client is shown of them.
 	Headers     []byte   `json:"headers,omitempty"`
 	HeaderNames []string `json:"headerNames,omitempty"`
@@ -66,6 +69,17 @@ func (s *Subscription) Current() *Period { return &s.Periods[len(s.Periods)-1] }
 
 // Active reports whether the subscription is switched on.
 func (s *Subscription) Active() bool { return s.Current().Active }
+
+// ETag names this version of the subscription, as it stands given its owner.
+func (s *Subscription) ETag() etag.Tag { return etag.Of(s.ID, s.UpdatedAt, s.Active()) }
+
+// touch marks a change. The time always moves on, whatever the clocks say, because the ETag depends on it.
+func (s *Subscription) touch(now time.Time) {
+	if !now.After(s.UpdatedAt) {
+		now = s.UpdatedAt.Add(time.Microsecond)
+	}
+	s.UpdatedAt = now
+}
 
 // At returns the period that holds for the commit at position. For a commit
 // older than the subscription, that is its first selection, inactive.

@@ -1,0 +1,60 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/roster"
+)
+
+// strictID is in the roster while the organization is strict. No type is spelled like it.
+const strictID = "(strict)"
+
+// Settings are what an organization has chosen for its catalog.
+type Settings struct {
+	Org string
+	// Strict refuses the types that the catalog doesn't list.
+	Strict bool
+}
+
+// ETag names these settings.
+func (s Settings) ETag() etag.Tag { return etag.Of(s.Org, s.Strict) }
+
+func isStrict(types *roster.Snapshot[Type]) bool {
+	_, strict := types.Get(strictID)
+	return strict
+}
+
+// Settings returns an organization's settings.
+func (s *Store) Settings(ctx context.Context, org string) (Settings, error) {
+	types, err := s.roster.All(ctx, org)
+	if err != nil {
+		return Settings{}, err
+	}
+	return Settings{org, isStrict(types)}, nil
+}
+
+// SetStrict changes Settings.Strict, unless strict is nil, and returns the settings as it left them.
+func (s *Store) SetStrict(ctx context.Context, caller *access.Caller, strict *bool, condition etag.Condition) (settings Settings, err error) {
+	if err := caller.Require(access.ManageEventTypes); err != nil {
+		return settings, err
+	}
+	err = s.roster.Update(ctx, caller.Org, func(e *roster.Edit[Type]) error {
+		settings = Settings{caller.Org, isStrict(e.Snapshot)}
+		if err := condition.Check("organization", settings.ETag()); err != nil {
+			return err
+		}
+		if strict == nil || *strict == settings.Strict {
+			return nil
+		}
+		settings.Strict = *strict
+		if settings.Strict {
+			e.Put(strictID, &Type{Name: strictID})
+		} else {
+			e.Delete(strictID)
+		}
+		return nil
+	})
+	return settings, err
+}
