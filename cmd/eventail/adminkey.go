@@ -49,7 +49,11 @@ func (k *adminKey) establish(ctx context.Context, s *service.Service) (string, e
 	if k.given != "" && !works(k.given) {
 		s.Logger.Warn("EVENTAIL_ADMIN_KEY is not a key here: only the first start uses it")
 	}
-	if k.kept == "" || !works(k.kept) {
+	if k.kept == "" {
+		return "", nil
+	}
+	if !works(k.kept) {
+		s.Logger.Warn(`the key in ` + locate.KeyFile + ` no longer works: "eventail repair-admin" makes a new one`)
 		return "", nil
 	}
 	return k.kept, nil
@@ -60,14 +64,18 @@ func (k *adminKey) choose(context.Context) (string, error) {
 	if k.given != "" {
 		return k.given, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(k.path), 0o700); err != nil {
-		return "", err
-	}
-	file, err := os.OpenFile(k.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return "", err
-	}
 	k.kept, k.generated = access.NewSecret(), true
-	_, err = fmt.Fprintln(file, k.kept)
-	return k.kept, errors.Join(err, file.Sync(), file.Close())
+	return k.kept, keepKey(k.path, k.kept)
+}
+
+func keepKey(path, key string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, key)
+	return errors.Join(err, file.Sync(), file.Close())
 }

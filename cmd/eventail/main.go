@@ -74,7 +74,7 @@ set EVENTAIL_URL and EVENTAIL_API_KEY.`,
 	addGroup("Webhooks", client.WebhookCommands()...)
 	addGroup("Catalog", client.CatalogCommands()...)
 	addGroup("Access", client.AccessCommands()...)
-	addGroup("Running a server", newServe(), newDoctor(), newDLQ(), newRedispatch(), newBackup(), newRestore())
+	addGroup("Running a server", newServe(), newDoctor(), newDLQ(), newRedispatch(), newRepairAdmin(), newBackup(), newRestore())
 	return root
 }
 

@@ -47,6 +47,10 @@ in the data folder.`,
   eventail serve --listen 0.0.0.0:8080 --data /var/lib/eventail --retention 14d`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			// An empty address would listen on every interface.
+			if err := usage.RefuseEmpty(command, "listen", "data"); err != nil {
+				return err
+			}
 			return o.run(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		},
 	}

@@ -63,6 +63,9 @@ func (o *storageOptions) open(ctx context.Context, options embedded.Options) (*h
 // operate lends use the storage itself, or the server that has it open. The
 // folder's lock decides which, since a killed server leaves its contact behind.
 func (o *storageOptions) operate(command *cobra.Command, use func(context.Context, repair.Operator) error) (err error) {
+	if err := usage.RefuseEmpty(command, "data"); err != nil {
+		return err
+	}
 	ctx, logger := command.Context(), warnings(command)
 	retention, err := o.parseRetention()
 	if err != nil {

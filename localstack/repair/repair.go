@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 )
@@ -30,9 +31,10 @@ const (
 	Redrive    Action = "redrive"    // Queue and Subscription; Moved and Left
 	Redispatch Action = "redispatch" // Org, Since and Until; Orgs
 	Backup     Action = "backup"     // Dest
+	Admin      Action = "admin"      // Org; Admin
 )
 
-// A Request is one command. An empty Subscription or Org means all of them.
+// A Request is one command. For Redrive and Redispatch, an empty Subscription or Org means all of them.
 type Request struct {
 	Action       Action     `json:"action"`
 	Queue        port.Queue `json:"queue"`
@@ -47,10 +49,11 @@ type Request struct {
 
 // A Result is what came of a Request.
 type Result struct {
-	DeadLetters []DeadLetter `json:"deadLetters"`
-	Moved       int          `json:"moved"`
-	Left        int          `json:"left"`
-	Orgs        []string     `json:"orgs"`
+	DeadLetters []DeadLetter  `json:"deadLetters"`
+	Moved       int           `json:"moved"`
+	Left        int           `json:"left"`
+	Orgs        []string      `json:"orgs"`
+	Admin       access.Repair `json:"admin,omitzero"`
 }
 
 // A DeadLetter is a message in a dead-letter queue. One that can't be read has only a queue and a body.
@@ -90,6 +93,8 @@ func (d Direct) Do(ctx context.Context, r Request) (result Result, err error) {
 		result.Moved, result.Left, err = d.redrive(ctx, r)
 	case Redispatch:
 		result.Orgs, err = d.redispatch(ctx, r)
+	case Admin:
+		result.Admin, err = d.Service.Directory.RepairAdmin(ctx, r.Org)
 	case Backup:
 		if d.Backup == nil {
 			return result, errors.New("only the embedded backend is backed up this way: on AWS, the tables have point-in-time recovery")
