@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath -gcflags=all=-dwarf=false -ldflags=-w -vet=off
 
 # Tests that need a tool are behind one of these build tags.
-TAGS := standins,stack,crash,planted,installed,generated,bench
+TAGS := standins,stack,crash,planted,installed,generated,released,bench
 
 # Everything but infra/, since CDK needs Node.js and takes minutes to compile.
 PACKAGES = $$(go list -e -find ./... | grep -v /infra/)
@@ -18,8 +18,10 @@ RIE_VERSION := v0.0.0-20261030222936-bef5c4ba774d
 RIE := .tools/aws-lambda-rie-$(RIE_VERSION)/aws-lambda-rie
 CENTRIFUGO_VERSION := v6.9.1
 CENTRIFUGO := .tools/centrifugo-$(CENTRIFUGO_VERSION)/centrifugo
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: help dev build release synth test test-race test-aws test-infra test-functions test-stack test-crash test-planted test-installed test-generated simulate bench bench-local bench-aws test-all lint tools localstack
+.PHONY: help dev build release synth test test-race test-aws test-infra test-functions test-stack test-crash test-planted test-installed test-generated test-released simulate bench bench-local bench-aws test-all lint tools localstack
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -95,7 +97,14 @@ include sdk/typescript/targets.mk sdk/python/targets.mk dashboard/targets.mk
 test-generated: $(TYPESCRIPT_TOOLS) ## Compile and type-check what "eventail types generate" writes (needs Go, Node.js and micromamba)
 	folder=$$(scripts/install-tool python) && PATH="$$folder/bin:$$PATH" go test -tags generated -count 1 -run TestGenerated ./cmd/eventail/typegen
 
-test-all: tools lint test-race test-aws test-infra test-functions test-stack test-crash test-planted test-installed test-typescript test-python test-generated test-dashboard ## Run every check, installing the tools into .tools/
+$(APIDIFF):
+	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+test-released: $(APIDIFF) $(TYPESCRIPT_TOOLS) ## Check that the last release's clients, programs and stacks work with today's code (needs Go, Node.js and micromamba)
+	folder=$$(scripts/install-tool python) && PATH="$$folder/bin:$(CURDIR)/$(dir $(APIDIFF)):$$PATH" \
+		go test -tags released -count 1 -timeout 20m -v ./e2e/released -parallel 4 $(RELEASED_FLAGS)
+
+test-all: tools lint test-race test-aws test-infra test-functions test-stack test-crash test-planted test-installed test-typescript test-python test-generated test-dashboard test-released ## Run every check, installing the tools into .tools/
 
 lint: ## Run gofmt, go vet and golangci-lint (needs micromamba)
 	@unformatted=$$(gofmt -l $$(go list -tags $(TAGS) -f '{{.Dir}}/*.go' ./...)) && \
