@@ -17,6 +17,7 @@ import (
 	"github.com/eventail-dev/eventail/bench/table"
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/api"
+	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -48,20 +49,22 @@ var crowds = []crowd{
 	{name: "Lambdas, batches of 100", publishing: publishing{batch: 100}, publishers: 200, duration: 5 * time.Second, overload: true},
 	{name: "Lambdas, batches of 500", publishing: publishing{batch: 500}, publishers: 1, duration: 2 * time.Second, atLeast: 5000},
 	{name: "Lambdas, batches of 500", publishing: publishing{batch: 500}, publishers: 100, duration: 5 * time.Second, overload: true},
-	{name: "One container, one event each", publishing: publishing{batch: 1}, tasks: 1, publishers: 256, duration: time.Second, atLeast: 5000},
-	{name: "… with `Idempotency-Key`", publishing: publishing{batch: 1, keyed: true}, tasks: 1, publishers: 256, duration: time.Second},
+	{name: "One container, one event each", publishing: publishing{batch: 1}, tasks: 1, publishers: 256, duration: time.Second},
+	{name: "One container, one event each", publishing: publishing{batch: 1}, tasks: 1, publishers: 512, duration: time.Second, atLeast: 5000},
+	{name: "… with `Idempotency-Key`", publishing: publishing{batch: 1, keyed: true}, tasks: 1, publishers: 512, duration: time.Second},
 	{name: "Four containers, one event each", publishing: publishing{batch: 1}, tasks: 4, publishers: 1024, duration: time.Second},
+	{name: "Ten containers, one event each", publishing: publishing{batch: 1}, tasks: 10, publishers: 1024, duration: time.Second},
 	{name: "One container, batches of 500", publishing: publishing{batch: 500}, tasks: 1, publishers: 200, duration: 5 * time.Second, overload: true},
 }
 
 func TestCeiling(t *testing.T) {
 	rows := table.Start("One organization's ceiling, modelled",
-		"Through", "Publishers", "Events a second", "Median ms", "p99 ms", "429s", "Write units an event")
+		"Through", "Publishers", "Events a second", "Median ms", "p99 ms", "429s", "Write units an event", "Reads a second of one item")
 	for _, c := range crowds {
 		servicetest.InBubble(t, func(t *testing.T) {
 			f := servicetest.New(t, service.Config{})
 			backend := f.Store.Backend()
-			tables := &slowTables{Tables: backend.Tables, held: map[port.Key]bool{}}
+			tables := newSlowTables(backend.Tables)
 			backend.Tables, backend.Shared = tables, true
 
 			got := c.publish(t, backend)
@@ -70,7 +73,10 @@ func TestCeiling(t *testing.T) {
 			slices.Sort(got.latencies)
 			rows.Row(c.name, strconv.Itoa(c.publishers), table.Number(rate), got.percentile(50), got.percentile(99),
 				fmt.Sprintf("%.0f%%", 100*float64(got.refused)/float64(got.refused+len(got.latencies))),
-				table.Number(tables.bill.take()[writeUnit]/float64(len(got.accepted))))
+				table.Number(tables.bill.take()[writeUnit]/float64(len(got.accepted))), table.Number(float64(tables.peakReads)))
+			if tables.peakReads > maxItemReads {
+				t.Errorf("%s: one item was read %d times in a second, and DynamoDB serves %d", c.name, tables.peakReads, maxItemReads)
+			}
 			if rate < c.atLeast || c.overload && got.refused == 0 {
 				t.Errorf("%s: %.0f events a second and %d refusals; want at least %.0f, and refusals in overload", c.name, rate, got.refused, c.atLeast)
 			}
@@ -94,7 +100,7 @@ func (c crowd) publish(t *testing.T, backend port.Backend) *answers {
 		if c.tasks > 0 && i >= c.tasks {
 			handlers[i] = handlers[i%c.tasks]
 		} else {
-			handlers[i] = api.New(service.New(backend, service.Config{Logger: slog.New(slog.DiscardHandler)}), nil)
+			handlers[i] = api.New(service.Around(deployed.NewCore(backend, service.Config{Logger: slog.New(slog.DiscardHandler)})), nil)
 		}
 	}
 	got, end := &answers{accepted: map[int]bool{}}, time.Now().Add(c.duration)

@@ -11,6 +11,9 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
+// maxItemReads is how many consistent reads of 4 KB DynamoDB serves from one item in a second.
+const maxItemReads = 3000
+
 // slowTables makes each call take callLatency, and has writes clash as DynamoDB's
 // do: a write holds its items for half of that time, and cancels any other that names one.
 type slowTables struct {
@@ -19,6 +22,28 @@ type slowTables struct {
 
 	mu   sync.Mutex
 	held map[port.Key]bool
+	// reads has the times at which each item was read in the last second.
+	reads map[port.Key][]time.Time
+	// peakReads is the most reads that any item has had in one second.
+	peakReads int
+}
+
+func newSlowTables(tables port.Tables) *slowTables {
+	return &slowTables{Tables: tables, held: map[port.Key]bool{}, reads: map[port.Key][]time.Time{}}
+}
+
+func (t *slowTables) countReads(keys ...port.Key) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for _, key := range keys {
+		recent := append(t.reads[key], now)
+		for now.Sub(recent[0]) >= time.Second {
+			recent = recent[1:]
+		}
+		t.reads[key] = recent
+		t.peakReads = max(t.peakReads, len(recent))
+	}
 }
 
 // halfway reads in the middle of a call.
@@ -29,10 +54,12 @@ func halfway[T any](read func() (T, error)) (T, error) {
 }
 
 func (t *slowTables) Get(ctx context.Context, key port.Key) (port.Item, error) {
+	t.countReads(key)
 	return halfway(func() (port.Item, error) { return t.Tables.Get(ctx, key) })
 }
 
 func (t *slowTables) BatchGet(ctx context.Context, keys []port.Key) (map[port.Key]port.Item, error) {
+	t.countReads(keys...)
 	return halfway(func() (map[port.Key]port.Item, error) { return t.Tables.BatchGet(ctx, keys) })
 }
 

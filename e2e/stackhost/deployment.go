@@ -19,7 +19,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/service"
-	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
 // A deployment is what CloudFormation would have made.
@@ -59,7 +58,7 @@ func deploy(ctx context.Context, prefix, adminKey string) (d *deployment, err er
 // function wires a service that shares no client or cache with another.
 func (d *deployment) function(name string, config service.Config) *deployed.Function {
 	client := d.recording(name)
-	return &deployed.Function{Core: core.New(awsbackend.New(client, d.resources), config), AWS: client}
+	return &deployed.Function{Core: deployed.NewCore(awsbackend.New(client, d.resources), config), AWS: client}
 }
 
 // generatedKey returns the admin's key from the data folder, where it first puts one if need be.

@@ -10,7 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
+	"github.com/eventail-dev/eventail/shared/deployed/coalesce"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
+	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
@@ -18,6 +20,12 @@ import (
 type Function struct {
 	*core.Core
 	AWS aws.Config
+}
+
+// NewCore wires the service's core as a deployed process has it.
+func NewCore(backend port.Backend, config core.Config) *core.Core {
+	backend.Tables = coalesce.New(backend.Tables)
+	return core.New(backend, config)
 }
 
 // Main wires the service's core and calls run. If either fails, it logs why and ends the process.
@@ -52,6 +60,6 @@ func load(ctx context.Context) (*Function, error) {
 		return nil, err
 	}
 	backend := awsbackend.New(config, awsbackend.ResourcesFromEnv())
-	f := &Function{core.New(backend, core.Config{Retention: retention}), config}
+	f := &Function{NewCore(backend, core.Config{Retention: retention}), config}
 	return f, f.CheckFormat(ctx)
 }
