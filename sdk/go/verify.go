@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,10 +24,19 @@ var (
 	ErrUnexpectedBatch = errors.New("eventail: the webhook is a batch, since its subscription has maxBatch: use VerifyBatch")
 )
 
-const tolerance = 5 * time.Minute
+// ErrBadSecret means that [Verify] was given no secret that could have signed a request, which is the caller's mistake.
+var ErrBadSecret = errors.New("eventail: there is no secret to verify with: each is empty, or begins with whsec_ and doesn't go on in base64")
+
+const toleranceSeconds = 300
+
+var (
+	timestampPattern = regexp.MustCompile(`^[0-9]{1,18}$`)
+	// A secret that is read from a file or pasted often has these in it.
+	withoutSpaces = strings.NewReplacer(" ", "", "\t", "", "\n", "", "\f", "", "\r", "")
+)
 
 // Verify checks that a webhook was signed with one of the secrets within 5 minutes of now, and returns its event.
-// The body must be the request's raw bytes. Empty secrets are ignored, so an unset variable can't admit a forgery.
+// The body must be the request's raw bytes. Empty and malformed secrets are ignored, so an unset variable can't admit a forgery.
 // A batch, even of one event, is [ErrUnexpectedBatch].
 func Verify(body []byte, header http.Header, secrets ...string) (Event, error) {
 	return VerifyAt(time.Now(), body, header, secrets...)
@@ -73,19 +83,19 @@ func unwrap(now time.Time, body []byte, header http.Header, secrets []string) (e
 }
 
 func authenticate(now time.Time, body []byte, header http.Header, secrets []string) error {
-	secrets = slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return secret == "" })
+	secrets = slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return len(standardKey(secret)) == 0 })
 	if len(secrets) == 0 {
-		return errors.New("eventail: there is no secret to verify with")
+		return ErrBadSecret
 	}
 	claim, err := readClaim(header)
 	if err != nil {
 		return err
 	}
-	seconds, err := strconv.ParseInt(claim.timestamp, 10, 64)
-	if err != nil || !slices.ContainsFunc(secrets, func(secret string) bool { return claim.signedWith(secret, body) }) {
+	if !timestampPattern.MatchString(claim.timestamp) || !slices.ContainsFunc(secrets, func(secret string) bool { return claim.signedWith(secret, body) }) {
 		return ErrBadSignature
 	}
-	if time.Unix(now.Unix(), 0).Sub(time.Unix(seconds, 0)).Abs() > tolerance {
+	seconds, _ := strconv.ParseInt(claim.timestamp, 10, 64) // 18 digits fit
+	if age := now.Unix() - seconds; age > toleranceSeconds || age < -toleranceSeconds {
 		return ErrStaleTimestamp
 	}
 	return nil
@@ -101,31 +111,32 @@ type claim struct {
 }
 
 func readClaim(header http.Header) (claim, error) {
-	id, timestamp, signatures := lookUp(header, "webhook-id"), lookUp(header, "webhook-timestamp"), lookUp(header, "webhook-signature")
-	if id != "" && timestamp != "" && signatures != "" {
-		return claim{
-			timestamp: timestamp, prefix: id + "." + timestamp + ".", signatures: strings.Fields(signatures), key: standardKey,
-			encode: func(sum []byte) string { return "v1," + base64.StdEncoding.EncodeToString(sum) },
-		}, nil
+	ids, timestamps, signatures := words(header, "webhook-id"), words(header, "webhook-timestamp"), words(header, "webhook-signature")
+	if len(ids) > 0 && len(timestamps) > 0 && len(signatures) > 0 {
+		return standardClaim(agreed(ids), agreed(timestamps), signatures), nil
 	}
-	if own := lookUp(header, "X-ProfessorX-Signature"); own != "" {
-		return professorXClaim(own), nil
+	if fields := words(header, "x-professorx-signature"); len(fields) > 0 {
+		return professorXClaim(fields), nil
 	}
 	return claim{}, ErrMissingHeaders
 }
 
-func professorXClaim(value string) claim {
-	c := claim{
-		signatures: strings.Split(value, ","),
-		key:        func(secret string) []byte { return []byte(secret) },
-		encode:     func(sum []byte) string { return "v1=" + hex.EncodeToString(sum) },
-	}
-	for _, part := range c.signatures {
-		if timestamp, ok := strings.CutPrefix(part, "t="); ok {
-			c.timestamp, c.prefix = timestamp, timestamp+"."
+func standardClaim(id, timestamp string, fields []string) claim {
+	c := claim{timestamp: timestamp, prefix: id + "." + timestamp + ".", key: standardKey, encode: base64.StdEncoding.EncodeToString}
+	for i, version := range fields[:len(fields)-1] {
+		if version == "v1" {
+			c.signatures = append(c.signatures, fields[i+1])
 		}
 	}
 	return c
+}
+
+func professorXClaim(fields []string) claim {
+	timestamp := agreed(valuesAfter("t=", fields))
+	return claim{
+		timestamp: timestamp, prefix: timestamp + ".", signatures: valuesAfter("v1=", fields),
+		key: func(secret string) []byte { return []byte(secret) }, encode: hex.EncodeToString,
+	}
 }
 
 // standardKey returns nil for a whsec_ secret that isn't base64.
@@ -134,7 +145,7 @@ func standardKey(secret string) []byte {
 	if !ok {
 		return []byte(secret)
 	}
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(withoutSpaces.Replace(encoded), "="))
 	if err != nil {
 		return nil
 	}
@@ -142,23 +153,40 @@ func standardKey(secret string) []byte {
 }
 
 func (c claim) signedWith(secret string, body []byte) bool {
-	key := c.key(secret)
-	if len(key) == 0 {
-		return false
-	}
-	mac := hmac.New(sha256.New, key)
+	mac := hmac.New(sha256.New, c.key(secret))
 	mac.Write([]byte(c.prefix))
 	mac.Write(body)
 	want := []byte(c.encode(mac.Sum(nil)))
 	return slices.ContainsFunc(c.signatures, func(got string) bool { return hmac.Equal([]byte(got), want) })
 }
 
-// lookUp finds a header in any case, since one built from a Lambda event or a map isn't canonical.
-func lookUp(header http.Header, name string) string {
+// words returns what lies between the commas and spaces in all of a header's values, since proxies and frameworks
+// repeat, join and split them. The name may be in any case, or spelled as CGI does: HTTP_WEBHOOK_ID.
+func words(header http.Header, name string) (found []string) {
 	for key, values := range header {
-		if strings.EqualFold(key, name) && len(values) > 0 {
-			return values[0]
+		if strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "_", "-"), "http-") != name {
+			continue
+		}
+		for _, value := range values {
+			found = append(found, strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(", \t\r\n", c) })...)
 		}
 	}
+	return found
+}
+
+// agreed returns the value that all copies have. If they differ it returns "", which nothing is signed with.
+func agreed(copies []string) string {
+	if distinct := slices.Compact(copies); len(distinct) == 1 {
+		return distinct[0]
+	}
 	return ""
+}
+
+func valuesAfter(prefix string, fields []string) (values []string) {
+	for _, field := range fields {
+		if value, ok := strings.CutPrefix(field, prefix); ok {
+			values = append(values, value)
+		}
+	}
+	return values
 }

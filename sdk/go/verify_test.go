@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,11 +12,19 @@ import (
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
+var headerShapes = map[string]func(value string) []string{
+	"as sent":  func(value string) []string { return []string{value} },
+	"repeated": func(value string) []string { return []string{value, value} },
+	// As adapters for API Gateway's HTTP APIs do.
+	"split at commas": func(value string) []string { return strings.Split(value, ",") },
+}
+
 func TestVerifyAgreesWithTheVectors(t *testing.T) {
 	text, err := os.ReadFile("../testdata/webhook-vectors.json")
 	check(t, err)
 	var file struct {
-		Vectors []struct {
+		BadSecrets []string
+		Vectors    []struct {
 			Name, Body, Want string
 			Secrets, Batch   []string
 			Headers          map[string]string
@@ -23,35 +32,41 @@ func TestVerifyAgreesWithTheVectors(t *testing.T) {
 		}
 	}
 	check(t, json.Unmarshal(text, &file))
-	wantEqual(t, len(file.Vectors) > 0, true)
+	wantEqual(t, len(file.Vectors) > 0 && len(file.BadSecrets) > 0, true)
 	refusals := map[string]error{
 		"bad_signature": eventail.ErrBadSignature, "stale_timestamp": eventail.ErrStaleTimestamp, "missing_headers": eventail.ErrMissingHeaders,
 	}
+	for _, secret := range file.BadSecrets {
+		_, err := eventail.Verify(nil, nil, secret)
+		wantError(t, err, eventail.ErrBadSecret)
+	}
 	for _, v := range file.Vectors {
-		t.Run(v.Name, func(t *testing.T) {
-			header := http.Header{}
-			for name, value := range v.Headers {
-				header[name] = []string{value}
-			}
-			event, singleErr := eventail.VerifyAt(time.Unix(v.Now, 0), []byte(v.Body), header, v.Secrets...)
-			events, err := eventail.VerifyBatchAt(time.Unix(v.Now, 0), []byte(v.Body), header, v.Secrets...)
-			wantError(t, err, refusals[v.Want])
-			var batch []string
-			for _, event := range events {
-				batch = append(batch, string(event.Raw))
-			}
-			switch {
-			case v.Want != "ok":
-				wantError(t, singleErr, refusals[v.Want])
-				wantEqual(t, []any{event, batch}, []any{eventail.Event{}, []string(nil)})
-			case v.Batch != nil:
-				wantError(t, singleErr, eventail.ErrUnexpectedBatch)
-				wantEqual(t, batch, v.Batch)
-			default:
-				check(t, singleErr)
-				wantEqual(t, append(batch, string(event.Raw)), []string{v.Body, v.Body})
-			}
-		})
+		for shape, valuesOf := range headerShapes {
+			t.Run(v.Name+"/"+shape, func(t *testing.T) {
+				header := http.Header{}
+				for name, value := range v.Headers {
+					header[name] = valuesOf(value)
+				}
+				event, singleErr := eventail.VerifyAt(time.Unix(v.Now, 0), []byte(v.Body), header, v.Secrets...)
+				events, err := eventail.VerifyBatchAt(time.Unix(v.Now, 999e6), []byte(v.Body), header, v.Secrets...)
+				wantError(t, err, refusals[v.Want])
+				var batch []string
+				for _, event := range events {
+					batch = append(batch, string(event.Raw))
+				}
+				switch {
+				case v.Want != "ok":
+					wantError(t, singleErr, refusals[v.Want])
+					wantEqual(t, []any{event, batch}, []any{eventail.Event{}, []string(nil)})
+				case v.Batch != nil:
+					wantError(t, singleErr, eventail.ErrUnexpectedBatch)
+					wantEqual(t, batch, v.Batch)
+				default:
+					check(t, singleErr)
+					wantEqual(t, append(batch, string(event.Raw)), []string{v.Body, v.Body})
+				}
+			})
+		}
 	}
 }
 

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Callable
+from email.message import Message
 from typing import Any
 
 import pytest
@@ -7,18 +8,39 @@ from servers import SDK, SECRET, Scripted
 
 import eventail
 
-VECTORS = json.loads((SDK.parent / "testdata" / "webhook-vectors.json").read_bytes())["vectors"]
+FILE = json.loads((SDK.parent / "testdata" / "webhook-vectors.json").read_bytes())
+assert FILE["vectors"]
+assert FILE["badSecrets"]
 
 
-@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
-def test_vector(vector: dict[str, Any]) -> None:
-    def outcome(verify: Callable[..., object]) -> object:
+def repeated_in_a_message(headers: dict[str, str]) -> Message:
+    message = Message()
+    for name, value in [*headers.items()] * 2:
+        message[name] = value
+    return message
+
+
+SHAPES: dict[str, Callable[[dict[str, str]], object]] = {
+    "dict": lambda headers: headers,
+    "http.server": repeated_in_a_message,
+    "among WSGI's other values": lambda headers: {**headers, "wsgi.version": (1, 0), "wsgi.input": object()},
+    "ASGI": lambda headers: [(name.encode(), value.encode()) for name, value in headers.items()],
+    "multiValueHeaders": lambda headers: {name: [value, value] for name, value in headers.items()},
+    "split at commas": lambda headers: {name: value.split(",") for name, value in headers.items()},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("vector", FILE["vectors"], ids=lambda vector: vector["name"])
+def test_vector(vector: dict[str, Any], shape: str) -> None:
+    def outcome(verify: Callable[..., object], body: object, now: float) -> object:
         try:
-            return verify(vector["body"].encode(), vector["headers"], vector["secrets"], now=vector["now"])
+            return verify(body, SHAPES[shape](vector["headers"]), vector["secrets"], now=now)
         except eventail.VerificationError as error:
             return error.reason
 
-    one, all_of_them = outcome(eventail.verify), outcome(eventail.verify_batch)
+    one = outcome(eventail.verify, vector["body"].encode(), vector["now"])
+    all_of_them = outcome(eventail.verify_batch, memoryview(vector["body"].encode()), vector["now"] + 0.999)
     if vector["want"] != "ok":
         assert one == all_of_them == vector["want"]
     elif "batch" in vector:
@@ -31,6 +53,22 @@ def test_vector(vector: dict[str, Any]) -> None:
 def test_an_empty_secret_is_refused(secret: Any) -> None:
     with pytest.raises(ValueError, match="empty"):
         eventail.Verifier(secret)
+
+
+@pytest.mark.parametrize("secret", FILE["badSecrets"])
+def test_a_secret_that_the_server_refuses_is_refused(secret: str) -> None:
+    with pytest.raises(ValueError, match="base64"):
+        eventail.Verifier(secret)
+
+
+def test_a_secret_in_bytes_is_refused() -> None:
+    with pytest.raises(TypeError, match="as str"):
+        eventail.Verifier(SECRET.encode())  # type: ignore[arg-type]
+
+
+def test_a_lambda_event_may_have_no_headers() -> None:
+    with pytest.raises(eventail.VerificationError, match="lacks"):
+        eventail.verify(b"{}", None, SECRET)
 
 
 def test_real_deliveries_verify(client: eventail.Client, scripted: Scripted) -> None:

@@ -5,8 +5,13 @@ import { parseJson } from "./json.js";
 /** A request's body as it arrived, not parsed. */
 export type WebhookBody = string | Uint8Array | ArrayBuffer;
 
-/** A fetch Headers, or an object such as Node's `request.headers`. Names may be in any case. */
+/** A fetch Headers, or an object such as Node's `request.headers`. Names may be in any case, or spelled as CGI does. */
 export type WebhookHeaders = Pick<Headers, "get"> | Record<string, OneOrMany | undefined>;
+
+type HeaderValue = OneOrMany<string | number | Uint8Array> | null | undefined;
+
+/** Also a Map, a list of pairs, Node's `request.rawHeaders`, and the null of a Lambda event that has no headers. */
+type AnyHeaders = WebhookHeaders | Record<string, HeaderValue> | Iterable<readonly [string, HeaderValue]> | readonly string[] | null;
 
 export interface VerifyOptions {
   /** How far the timestamp may be from now, either way. The default is 300. */
@@ -32,7 +37,7 @@ const utf8 = new TextEncoder();
  */
 export async function verify<M = AnyEvents>(
   body: WebhookBody,
-  headers: WebhookHeaders,
+  headers: AnyHeaders,
   secrets: OneOrMany,
   options?: VerifyOptions,
 ): Promise<EventOf<M>> {
@@ -46,7 +51,7 @@ export async function verify<M = AnyEvents>(
 /** Like `verify`, for any subscription: returns a batch's events in recorded order, and a single event as a list of one. */
 export async function verifyBatch<M = AnyEvents>(
   body: WebhookBody,
-  headers: WebhookHeaders,
+  headers: AnyHeaders,
   secrets: OneOrMany,
   options?: VerifyOptions,
 ): Promise<EventOf<M>[]> {
@@ -56,20 +61,23 @@ export async function verifyBatch<M = AnyEvents>(
 /** Returns the event, or a batch's list. The body tells which it is, since the signature covers that. */
 async function unwrap(
   body: WebhookBody,
-  headers: WebhookHeaders,
+  headers: AnyHeaders,
   secrets: OneOrMany,
   { toleranceSeconds = 300, now = new Date() }: VerifyOptions = {},
 ): Promise<RecordedEvent | RecordedEvent[]> {
   const bytes = bytesOf(body);
   const held = [secrets].flat();
   if (held.length === 0 || !held.every(Boolean)) throw new TypeError("verify needs the subscription's secret, and got an empty one");
+  const usable = held.filter((secret) => standardKey(secret).byteLength > 0);
+  if (usable.length === 0) throw new TypeError("the secret begins with whsec_, so the rest must be a key in base64");
 
-  const claim = standardClaim(headers) ?? professorXClaim(headers);
+  const read = readerOf(headers);
+  const claim = standardClaim(read) ?? professorXClaim(read);
   if (!claim) throw new VerificationError("missing_headers", "the request has no signature headers");
-  if (!/^\d+$/.test(claim.timestamp) || !(await isSigned(claim, bytes, held))) {
+  if (!/^\d{1,18}$/.test(claim.timestamp) || !(await isSigned(claim, bytes, usable))) {
     throw new VerificationError("bad_signature", "no signature matches; check the secret, and that the body is as it arrived");
   }
-  const fresh = Math.abs(now.getTime() / 1000 - Number(claim.timestamp)) <= toleranceSeconds;
+  const fresh = Math.abs(Math.floor(now.getTime() / 1000) - Number(claim.timestamp)) <= toleranceSeconds;
   if (!fresh) throw new VerificationError("stale_timestamp", `the timestamp is more than ${toleranceSeconds} s from now`);
   const content = parseJson(new TextDecoder().decode(bytes)) as RecordedEvent | { events: RecordedEvent[] };
   return "events" in content ? content.events : content;
@@ -77,39 +85,42 @@ async function unwrap(
 
 function bytesOf(body: WebhookBody): Uint8Array {
   if (typeof body === "string") return utf8.encode(body);
-  if (ArrayBuffer.isView(body)) return body;
-  if (body instanceof ArrayBuffer) return new Uint8Array(body);
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength);
+  // instanceof would miss a buffer from another realm, as under Jest.
+  if (Object.prototype.toString.call(body) === "[object ArrayBuffer]") return new Uint8Array(body);
   throw new TypeError("verify needs the raw body, as text or bytes, not parsed JSON");
 }
 
-function standardClaim(headers: WebhookHeaders): Claim | undefined {
-  const [id, timestamp, signature] = ["id", "timestamp", "signature"].map((name) => header(headers, `webhook-${name}`));
-  if (!id || !timestamp || !signature) return undefined;
+function standardClaim(headers: ReadHeader): Claim | undefined {
+  const [ids, timestamps, fields] = [headers("webhook-id"), headers("webhook-timestamp"), headers("webhook-signature")];
+  if (ids.length === 0 || timestamps.length === 0 || fields.length === 0) return undefined;
+  const timestamp = agreed(timestamps);
   return {
     timestamp,
-    preamble: `${id}.${timestamp}.`,
-    signatures: valuesAfter("v1,", signature.split(" ")),
+    preamble: `${agreed(ids)}.${timestamp}.`,
+    signatures: fields.filter((_, i) => fields[i - 1] === "v1"),
     keyOf: standardKey,
     encode: (mac) => btoa(String.fromCharCode(...mac)),
   };
 }
 
+/** Returns no bytes for a whsec_ secret that isn't base64. */
 function standardKey(secret: string): BufferSource {
   const [encoded] = valuesAfter("whsec_", [secret]);
   if (encoded === undefined) return utf8.encode(secret);
+  // A secret from a file often has line breaks. The server takes any padding, and atob only all of it or none.
+  const bare = encoded.replace(/[ \t\n\f\r]/g, "").replace(/=+$/, "");
   try {
-    // The server takes any padding, and atob only all of it or none.
-    return Uint8Array.from(atob(encoded.replace(/=+$/, "")), (character) => character.charCodeAt(0));
+    return Uint8Array.from(atob(bare), (character) => character.charCodeAt(0));
   } catch {
-    throw new TypeError("the secret begins with whsec_, so the rest must be base64");
+    return new Uint8Array();
   }
 }
 
-function professorXClaim(headers: WebhookHeaders): Claim | undefined {
-  const signature = header(headers, "x-professorx-signature");
-  if (!signature) return undefined;
-  const fields = signature.split(",").map((field) => field.trim());
-  const [timestamp = ""] = valuesAfter("t=", fields);
+function professorXClaim(headers: ReadHeader): Claim | undefined {
+  const fields = headers("x-professorx-signature");
+  if (fields.length === 0) return undefined;
+  const timestamp = agreed(valuesAfter("t=", fields));
   return {
     timestamp,
     preamble: `${timestamp}.`,
@@ -143,8 +154,38 @@ function valuesAfter(prefix: string, fields: string[]): string[] {
   return fields.filter((field) => field.startsWith(prefix)).map((field) => field.slice(prefix.length));
 }
 
-function header(headers: WebhookHeaders, name: string): string {
-  if (typeof headers.get === "function") return headers.get(name) ?? "";
-  const entries = Object.entries(headers as Record<string, OneOrMany | undefined>);
-  return entries.flatMap(([key, value]) => (key.toLowerCase() === name ? (value ?? []) : [])).join(" ");
+/** Returns the value that all copies have. If they differ it returns "", which nothing is signed with. */
+function agreed([first = "", ...others]: string[]): string {
+  return others.every((other) => other === first) ? first : "";
+}
+
+/** Returns what lies between the commas and spaces in all of a header's values, since proxies and frameworks repeat, join and split them. */
+type ReadHeader = (name: string) => string[];
+
+function readerOf(headers: AnyHeaders): ReadHeader {
+  if (headers && !(Symbol.iterator in headers) && typeof headers.get === "function") {
+    const getter = headers as Pick<Headers, "get">;
+    return (name) => wordsOf(getter.get(name));
+  }
+  const entries = entriesOf(headers);
+  return (name) => entries.flatMap(([key, value]) => (plainName(key) === name ? wordsOf(value) : []));
+}
+
+function entriesOf(headers: AnyHeaders): (readonly [string, HeaderValue])[] {
+  if (!headers) return [];
+  if (!(Symbol.iterator in headers)) return Object.entries(headers as Record<string, HeaderValue>);
+  const items = [...(headers as Iterable<string | readonly [string, HeaderValue]>)];
+  if (!items.every((item) => typeof item === "string")) return items as (readonly [string, HeaderValue])[];
+  // In rawHeaders, names and values take turns.
+  return items.flatMap((name, i) => (i % 2 === 0 ? [[name, items[i + 1]] as const] : []));
+}
+
+/** Turns HTTP_WEBHOOK_ID and Webhook-Id into webhook-id. */
+function plainName(name: string): string {
+  return name.toLowerCase().replaceAll("_", "-").replace(/^http-/, "");
+}
+
+function wordsOf(value: HeaderValue): string[] {
+  const texts = [value ?? []].flat().map((one) => (ArrayBuffer.isView(one) ? new TextDecoder().decode(one) : String(one)));
+  return texts.flatMap((text) => text.match(/[^, \t\r\n]+/g) ?? []);
 }

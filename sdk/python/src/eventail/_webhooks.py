@@ -1,8 +1,10 @@
 import base64
 import hmac
+import itertools
+import math
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, cast
 
 from . import _wire
@@ -15,7 +17,12 @@ TOLERANCE = 300
 class Headers(Protocol):
     """A dict, or the headers of any web framework."""
 
-    def items(self) -> Iterable[tuple[str, str]]: ...
+    def items(self) -> Iterable[tuple[str | bytes, object]]: ...
+
+
+# ASGI has a list of pairs, and a Lambda event may have None.
+AnyHeaders = Headers | Iterable[Sequence[str | bytes]] | None
+Body = bytes | bytearray | memoryview | str
 
 
 class Verifier(Generic[EventT]):
@@ -24,13 +31,18 @@ class Verifier(Generic[EventT]):
     def __init__(
         self, secret: OneOrMore, *, tolerance: float = TOLERANCE, parse_float: _wire.ParseFloat = float
     ) -> None:
-        self._secrets = [secret] if isinstance(secret, str) else list(secret or ())
-        if not self._secrets or not all(secret and _standard_key(secret) for secret in self._secrets):
+        secrets = [secret] if isinstance(secret, str) else list(secret or ())
+        if not secrets or not all(secrets):
             raise ValueError("a webhook secret must not be empty, or anyone could sign")
+        if not all(isinstance(one, str) for one in secrets):
+            raise TypeError("pass a webhook secret as str, not bytes")
+        self._secrets = [one for one in secrets if _standard_key(one)]
+        if not self._secrets:
+            raise ValueError("a webhook secret that starts with whsec_ must go on in base64, and not be empty")
         self._tolerance = tolerance
         self._parse_float = parse_float
 
-    def verify(self, body: bytes | str, headers: Headers, *, now: float | None = None) -> EventT:
+    def verify(self, body: Body, headers: AnyHeaders, *, now: float | None = None) -> EventT:
         """Returns the event in a request's raw body, or raises VerificationError. `now` is in Unix seconds.
 
         A batch, even of one event, is refused.
@@ -41,32 +53,32 @@ class Verifier(Generic[EventT]):
             raise VerificationError("unexpected_batch", message)
         return cast(EventT, content)
 
-    def verify_batch(self, body: bytes | str, headers: Headers, *, now: float | None = None) -> list[EventT]:
+    def verify_batch(self, body: Body, headers: AnyHeaders, *, now: float | None = None) -> list[EventT]:
         """Like `verify`, but returns a batch's events in recorded order, and a single event as a list of one."""
         content = self._unwrap(body, headers, now)
         return cast(list[EventT], content.get("events", [content]))
 
-    def _unwrap(self, body: bytes | str, headers: Headers, now: float | None) -> Any:
-        if not isinstance(body, bytes | bytearray | str):
+    def _unwrap(self, body: Body, headers: AnyHeaders, now: float | None) -> Any:
+        if not isinstance(body, Body):
             raise TypeError("pass the request's raw body, before any JSON parsing")
         raw = body.encode() if isinstance(body, str) else bytes(body)
-        claim = _claim_of({name.lower(): value for name, value in headers.items()})
+        claim = _claim_of(headers)
         if not re.fullmatch(r"[0-9]{1,18}", claim.timestamp):
             raise VerificationError("bad_signature", "the signature's timestamp is not a number of seconds")
         expected = [claim.sign(secret, raw) for secret in self._secrets]
         if not any(hmac.compare_digest(ours, _bytes(theirs)) for ours in expected for theirs in claim.signatures):
             raise VerificationError("bad_signature", "no signature matches: check the secret, and pass the raw body")
-        if abs((time.time() if now is None else now) - int(claim.timestamp)) > self._tolerance:
+        if abs(math.floor(time.time() if now is None else now) - int(claim.timestamp)) > self._tolerance:
             raise VerificationError("stale_timestamp", f"the request was signed over {self._tolerance} s from now")
         return _wire.decode(raw, self._parse_float)
 
 
-def verify(body: bytes | str, headers: Headers, secret: OneOrMore, *, now: float | None = None) -> Event:
+def verify(body: Body, headers: AnyHeaders, secret: OneOrMore, *, now: float | None = None) -> Event:
     """Returns the event in a webhook request's raw body, or raises VerificationError."""
     return Verifier(secret).verify(body, headers, now=now)
 
 
-def verify_batch(body: bytes | str, headers: Headers, secret: OneOrMore, *, now: float | None = None) -> list[Event]:
+def verify_batch(body: Body, headers: AnyHeaders, secret: OneOrMore, *, now: float | None = None) -> list[Event]:
     """Like `verify`, but returns a batch's events in recorded order, and a single event as a list of one."""
     return Verifier(secret).verify_batch(body, headers, now=now)
 
@@ -79,41 +91,68 @@ class _Claim(NamedTuple):
     sign: Callable[[str, bytes], bytes]
 
 
-def _claim_of(headers: dict[str, str]) -> _Claim:
-    standard = [headers.get(name, "") for name in ("webhook-id", "webhook-timestamp", "webhook-signature")]
-    if all(standard):
-        return _standard_claim(*standard)
-    if header := headers.get("x-professorx-signature"):
-        return _professorx_claim(header)
+def _claim_of(headers: AnyHeaders) -> _Claim:
+    pairs = headers.items() if headers is not None and hasattr(headers, "items") else headers
+    named = [(_plain_name(name), value) for name, value in pairs or ()]
+
+    def words(wanted: str) -> list[str]:
+        return [word for name, value in named if name == wanted for word in _words(value)]
+
+    ids, timestamps, fields = words("webhook-id"), words("webhook-timestamp"), words("webhook-signature")
+    if ids and timestamps and fields:
+        return _standard_claim(_agreed(ids), _agreed(timestamps), fields)
+    if fields := words("x-professorx-signature"):
+        return _professorx_claim(fields)
     raise VerificationError("missing_headers", "the request lacks the webhook-* headers and X-ProfessorX-Signature")
 
 
-def _standard_claim(message_id: str, timestamp: str, header: str) -> _Claim:
+def _standard_claim(message_id: str, timestamp: str, fields: list[str]) -> _Claim:
     def sign(secret: str, body: bytes) -> bytes:
         signed = _bytes(f"{message_id}.{timestamp}.") + body
         return base64.b64encode(hmac.digest(_standard_key(secret), signed, "sha256"))
 
-    return _Claim(timestamp, _values(header.split(), "v1,"), sign)
+    return _Claim(timestamp, [value for version, value in itertools.pairwise(fields) if version == "v1"], sign)
 
 
-def _professorx_claim(header: str) -> _Claim:
-    parts = [part.strip() for part in header.split(",")]
-    timestamp = next(iter(_values(parts, "t=")), "")
+def _professorx_claim(fields: list[str]) -> _Claim:
+    timestamp = _agreed(_values(fields, "t="))
 
     def sign(secret: str, body: bytes) -> bytes:
         return hmac.digest(secret.encode(), _bytes(f"{timestamp}.") + body, "sha256").hex().encode()
 
-    return _Claim(timestamp, _values(parts, "v1="), sign)
+    return _Claim(timestamp, _values(fields, "v1="), sign)
 
 
 def _standard_key(secret: str) -> bytes:
-    if secret.startswith("whsec_"):
-        encoded = secret.removeprefix("whsec_").rstrip("=")  # The server takes it with or without padding.
-        try:
-            return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-        except ValueError:
-            raise ValueError("a webhook secret that starts with whsec_ must go on in base64") from None
-    return secret.encode()
+    """Returns no bytes for a whsec_ secret that isn't base64."""
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    # A secret from a file often has line breaks, and the server takes any padding.
+    encoded = re.sub(r"[ \t\n\f\r]", "", secret.removeprefix("whsec_")).rstrip("=")
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return b""
+
+
+def _plain_name(name: object) -> str:
+    """Turns WSGI's HTTP_WEBHOOK_ID, and Webhook-Id, into webhook-id."""
+    return _text(name).lower().replace("_", "-").removeprefix("http-")
+
+
+def _words(value: object) -> list[str]:
+    """Splits at commas and spaces, since proxies and frameworks repeat, join and split a header's values."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [word for one in values if one is not None for word in re.findall(r"[^, \t\r\n]+", _text(one))]
+
+
+def _text(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes | bytearray) else str(value)
+
+
+def _agreed(copies: list[str]) -> str:
+    """Returns the value that all copies have. If they differ it returns "", which nothing is signed with."""
+    return copies[0] if len(set(copies)) == 1 else ""
 
 
 def _values(parts: list[str], prefix: str) -> list[str]:
