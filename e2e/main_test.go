@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/eventail-dev/eventail/e2e/harness"
 )
@@ -39,6 +40,23 @@ func publishLarge(t *testing.T, publisher *harness.Client, n int) (events []harn
 		events = append(events, publisher.PublishBatch(t, batch...)...)
 	}
 	return events
+}
+
+// race sends one request n times at once, and returns the answers.
+func race(t *testing.T, n int, client *harness.Client, method, path string, body any) []harness.Answer {
+	t.Helper()
+	answers := make([]harness.Answer, n)
+	var racers errgroup.Group
+	for i := range answers {
+		racers.Go(func() (err error) {
+			answers[i], err = client.Send(t.Context(), method, path, body)
+			return err
+		})
+	}
+	if err := racers.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	return answers
 }
 
 func wantEqual[T any](t *testing.T, what string, got, want T) {

@@ -148,3 +148,38 @@ func TestASecondServerOnAFolderIsRefused(t *testing.T) {
 	server.NewOrg(t).Publish(t, ofType("a"))
 	server.Run(t, "dlq", "list").Want("No dead letters")
 }
+
+func TestOnlyAFailureThatStandsIsADeadLetter(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{RetrySchedule: "1s"})
+	admin := server.NewOrg(t)
+	subscribe := func(statuses ...int) harness.Subscription {
+		return admin.Subscribe(t, harness.NewReceiver(t, harness.Statuses(statuses...)).URL, onlyJobs)
+	}
+	failing, laterFixed, laterBroken := subscribe(500), subscribe(500, 500, 200), subscribe(200, 500)
+	event := admin.Publish(t, ofType("job.done"))
+	var test harness.Delivery
+	admin.Post(t, failing.Path()+"/test", nil).Want(202).Into(&test)
+	admin.AwaitDelivery(t, laterBroken, event.ID, "succeeded", 1)
+	admin.Post(t, laterBroken.Path()+"/redeliver/"+event.ID, nil).Want(202)
+	admin.AwaitDelivery(t, failing, test.EventID, "failed", 2)
+	harness.Eventually(t, "the dead letter", func() bool { return len(deadEventIDs(t, server, laterFixed)) == 1 })
+	admin.Post(t, laterFixed.Path()+"/redeliver/"+event.ID, nil).Want(202)
+	admin.AwaitDelivery(t, laterFixed, event.ID, "succeeded", 3)
+
+	delivery := admin.AwaitDelivery(t, laterBroken, event.ID, "succeeded", 3)
+	wantEqual(t, "the history", pluck(delivery.History, func(a harness.Attempt) int { return a.StatusCode }), []int{200, 500, 500})
+	wantEqual(t, "the failure's reason", delivery.FailureReason, "")
+	for _, notice := range admin.Feed(t, "types=eventail.*") {
+		wantAbsent(t, "a notice", string(notice.Raw), laterBroken.ID)
+	}
+
+	// A start sweeps at once, so on the stack this also shows what pruning needs.
+	server.Stop(t, syscall.SIGTERM)
+	server.Restart(t)
+	harness.Eventually(t, "the one dead letter", func() bool {
+		list := server.Run(t, "dlq", "list", "exhausted").Want()
+		wantAbsent(t, "the dead letters", list, laterFixed.ID, laterBroken.ID, test.EventID)
+		return strings.Contains(list, failing.ID)
+	})
+}

@@ -69,6 +69,12 @@ func needsOf(operation string, input any) (needs []need) {
 		return needs
 	case *sqs.SendMessageBatchInput:
 		return []need{{"sqs:SendMessage", in.QueueUrl, nil}}
+	case *sqs.ReceiveMessageInput:
+		return []need{{operation, in.QueueUrl, nil}}
+	case *sqs.DeleteMessageBatchInput:
+		return []need{{"sqs:DeleteMessage", in.QueueUrl, nil}}
+	case *sqs.ChangeMessageVisibilityBatchInput:
+		return []need{{"sqs:ChangeMessageVisibility", in.QueueUrl, nil}}
 	case *kms.GenerateDataKeyInput:
 		return []need{{operation, in.KeyId, conditionKeys(in.EncryptionContext)}}
 	case *kms.DecryptInput:

@@ -81,7 +81,7 @@ func (s *Service) isOff(ctx context.Context, m *message) (bool, error) {
 }
 
 // sift shows visit the messages of a dead-letter queue, apart from the obsolete ones, which it drops.
-func (s *Service) sift(ctx context.Context, queue port.Queue, visit func([]port.Received) (keep []port.Received, more bool, _ error)) error {
+func (s *Service) sift(ctx context.Context, queue port.Queue, visit port.Visitor) error {
 	if !slices.Contains(port.DeadLetterQueues, queue) {
 		return fmt.Errorf("%q is not one of the dead-letter queues, %q", queue, port.DeadLetterQueues)
 	}

@@ -19,6 +19,8 @@ const (
 	reminderLife = 2 * time.Minute
 	// pruneTime leaves a sweep most of its minute.
 	pruneTime = 15 * time.Second
+	// maxStanding bounds what a sweep spends on letters that keep the alarm on in any case.
+	maxStanding = 100
 )
 
 var reminderKey = port.Key{Table: port.Deliveries, Partition: "prune-dead-letters", Sort: port.Only}
@@ -40,23 +42,22 @@ func (s *Service) remindToPrune(ctx context.Context) error {
 	return nil
 }
 
-// prune stops at the first batch in which every letter stands: those keep the alarm on
-// in any case, and a letter that is held here is hidden from an operator. The next sweep goes on.
+// prune keeps the reminder until it finds the queue empty, since a skim may miss letters.
 func (s *Service) prune(ctx context.Context) error {
 	due, version, err := port.GetJSON[reminder](ctx, s.Tables, reminderKey)
 	if err != nil || version == port.Absent {
 		return err
 	}
-	started, reachedEnd := s.Clock.Now(), true
-	err = port.Sift(ctx, s.Queues, port.Exhausted, func(batch []port.Received) (keep []port.Received, more bool, err error) {
+	started, standing, inTime := s.Clock.Now(), 0, true
+	err = port.Skim(ctx, s.Queues, port.Exhausted, func(batch []port.Received) (keep []port.Received, more bool, err error) {
 		keep, err = s.dropObsolete(ctx, batch)
-		reachedEnd = len(keep) < len(batch) && s.Clock.Now().Sub(started) < pruneTime
-		return keep, reachedEnd, err
+		standing, inTime = standing+len(keep), s.Clock.Now().Sub(started) < pruneTime
+		return keep, inTime && standing < maxStanding, err
 	})
 	if err != nil {
 		return fmt.Errorf("prune dead letters: %w", err)
 	}
-	if !reachedEnd || started.Sub(due.At) < reminderLife {
+	if standing > 0 || !inTime || started.Sub(due.At) < reminderLife {
 		return nil
 	}
 	err = s.Tables.Write(ctx, port.Delete(reminderKey).If(version))

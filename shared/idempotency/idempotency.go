@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -95,7 +96,8 @@ type request[T any] struct {
 	clock  port.Clock
 	key    Key
 	// first is set once look has returned errRepeated.
-	first marker[T]
+	// Its answer may be of another operation, and so of another type.
+	first marker[jsontext.Value]
 }
 
 // look returns the version that a new marker must replace, or errRepeated if one is in force.
@@ -107,7 +109,7 @@ func (r *request[T]) look(ctx context.Context) (port.Version, error) {
 	if !item.Expires.After(r.clock.Now()) {
 		return item.Version, nil
 	}
-	if r.first, err = port.DecodeJSON[marker[T]](item); err != nil {
+	if r.first, err = port.DecodeJSON[marker[jsontext.Value]](item); err != nil {
 		return item.Version, err
 	}
 	return item.Version, errRepeated
@@ -130,5 +132,8 @@ func (r *request[T]) repeat(lookErr error) (answer T, err error) {
 	case !hmac.Equal(r.first.Digest, r.key.digest):
 		return answer, Reused(r.key.name)
 	}
-	return r.first.Answer, nil
+	if err := json.Unmarshal(r.first.Answer, &answer); err != nil {
+		return answer, fmt.Errorf("decode the first answer: %w", err)
+	}
+	return answer, nil
 }

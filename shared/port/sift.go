@@ -14,9 +14,22 @@ const (
 	maxHeld = 10_000
 )
 
+// A Visitor looks at a batch of messages. It returns those that stay in the queue, and whether to go on.
+type Visitor = func([]Received) (keep []Received, more bool, _ error)
+
 // Sift shows visit each message of a dead-letter queue once. A queue can be read
 // only by receiving, so what visit keeps is held until the end, and then released.
-func Sift(ctx context.Context, queues Queues, queue Queue, visit func([]Received) (keep []Received, more bool, _ error)) (err error) {
+func Sift(ctx context.Context, queues Queues, queue Queue, visit Visitor) error {
+	return sift(ctx, queues, queue, quietTime, visit)
+}
+
+// Skim is Sift for background work. It doesn't wait for more messages while it holds any, so it
+// may miss some. In return it lets go within the quietTime of a Sift that runs beside it.
+func Skim(ctx context.Context, queues Queues, queue Queue, visit Visitor) error {
+	return sift(ctx, queues, queue, 0, visit)
+}
+
+func sift(ctx context.Context, queues Queues, queue Queue, waitWhileHolding time.Duration, visit Visitor) (err error) {
 	var held []Received
 	defer func() {
 		if len(held) > 0 {
@@ -27,8 +40,12 @@ func Sift(ctx context.Context, queues Queues, queue Queue, visit func([]Received
 		if len(held) >= maxHeld {
 			return fmt.Errorf("stopped after passing over %d messages, and more may follow them", len(held))
 		}
+		wait := quietTime
+		if len(held) > 0 {
+			wait = waitWhileHolding
+		}
 		var batch []Received
-		if batch, err = queues.Receive(ctx, queue, quietTime); len(batch) == 0 {
+		if batch, err = queues.Receive(ctx, queue, wait); len(batch) == 0 {
 			break
 		}
 		batch, more, err = visit(batch)

@@ -30,13 +30,13 @@ type fixture struct {
 	admin   *access.Caller
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T, retention time.Duration) *fixture {
 	f := &fixture{T: t}
 	store, err := embedded.Open("data", embedded.Options{FS: vfs.NewMem()})
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	f.backend = store.Backend()
-	f.service = service.New(f.backend, service.Config{})
+	f.service = service.New(f.backend, service.Config{Retention: retention})
 	secret := access.NewSecret()
 	f.must(f.service.Directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
 	f.admin, err = f.service.Directory.Authenticate(t.Context(), secret)
@@ -46,8 +46,10 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func withHub(t *testing.T, test func(*fixture)) {
-	servicetest.InBubble(t, func(t *testing.T) { test(newFixture(t)) })
+func withHub(t *testing.T, test func(*fixture)) { withRetention(t, 0, test) }
+
+func withRetention(t *testing.T, retention time.Duration, test func(*fixture)) {
+	servicetest.InBubble(t, func(t *testing.T) { test(newFixture(t, retention)) })
 }
 
 func (f *fixture) must(err error) {
