@@ -16,8 +16,8 @@ import (
 )
 
 func TestDocumentedDeploys(t *testing.T) {
-	plain := newApp(t, "")
-	defaults, _ := synthesize(t, plain, must(addStack(plain, placeholders(t)))(t))
+	// Some ids hold the stack's name, and another name makes another stack.
+	defaults := map[string]template{}
 	for _, flags := range documentedOptions(t) {
 		t.Run(fmt.Sprintf("%.40s", cmp.Or(flags, "defaults")), func(t *testing.T) {
 			app := newApp(t, flags)
@@ -38,9 +38,11 @@ func TestDocumentedDeploys(t *testing.T) {
 			checkUnrouted(t, stack, props)
 			checkAPIURL(t, stack, props)
 			checkReleasedNamesAreFree(t, stack)
-			if name == "Eventail" { // another name makes another stack
-				checkSameIDs(t, stack, defaults)
+			if _, known := defaults[name]; !known {
+				plain := newApp(t, "stackName="+name)
+				defaults[name], _ = synthesize(t, plain, must(addStack(plain, placeholders(t)))(t))
 			}
+			checkSameIDs(t, stack, defaults[name])
 			if !strings.Contains(flags, "outboxes=") {
 				checkLambdasAreCounted(t, stack, cmp.Or(props.DeliveryConcurrency, 100))
 			}
