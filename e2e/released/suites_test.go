@@ -58,18 +58,20 @@ func inParallel(t *testing.T, name string, test func(*testing.T)) {
 	})
 }
 
-// excepted returns a regular expression for the whole name of any excepted test.
-func (s suites) excepted() string {
+// excepted returns a regular expression for the whole name of any excepted test in files with the extension.
+func (s suites) excepted(extension string) string {
 	var names []string
 	for _, e := range s.exceptions {
-		names = append(names, regexp.QuoteMeta(e.test))
+		if filepath.Ext(e.file) == extension {
+			names = append(names, regexp.QuoteMeta(e.test))
+		}
 	}
 	return "^(" + strings.Join(names, "|") + ")$"
 }
 
 func (s suites) goTest(t *testing.T, args ...string) {
 	t.Helper()
-	output := run(t, s.tree, "go", append([]string{"test", "-count", "1", "-skip", s.excepted()}, args...)...)
+	output := run(t, s.tree, "go", append([]string{"test", "-count", "1", "-skip", s.excepted(".go")}, args...)...)
 	if strings.Contains(output, "[no test") {
 		t.Errorf("a package had nothing to run:\n%s", output)
 	}
@@ -78,8 +80,9 @@ func (s suites) goTest(t *testing.T, args ...string) {
 func (s suites) nodeTest(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(s.typeScript(), "build/test/*.test.js"))
 	must(t, err)
-	// Node.js 20 can only choose tests, not skip them.
-	args := []string{"--test", "--test-reporter=tap", "--test-timeout=120000", "--test-name-pattern=^(?!" + s.excepted() + ")"}
+	// Node.js 20 can only choose tests, not skip them. Choosing the root would choose all that are under it.
+	chosen := "^(?!<root>$|" + s.excepted(".ts") + ")"
+	args := []string{"--test", "--test-reporter=tap", "--test-timeout=120000", "--test-name-pattern=" + chosen}
 	output := run(t, s.typeScript(), "node", append(args, files...)...)
 	if !regexp.MustCompile(`(?m)^# pass [1-9]`).MatchString(output) {
 		t.Errorf("there was nothing to run:\n%s", output)
