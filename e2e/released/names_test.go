@@ -102,7 +102,7 @@ func wantAllKept(t *testing.T, released, today []string, sample string) {
 func openAPIDocument(t *testing.T, binary string) object {
 	server := exec.CommandContext(t.Context(), binary, "serve", "--listen", "127.0.0.1:0", "--data", t.TempDir())
 	var stdout transcript
-	server.Stdout = &stdout
+	server.Stdout, server.Env = &stdout, append(server.Environ(), "AWS_EC2_METADATA_DISABLED=true")
 	must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 	harness.Eventually(t, "the server", func() bool { return harness.ReadyLine.MatchString(stdout.String()) })

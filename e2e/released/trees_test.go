@@ -54,7 +54,8 @@ func releasedPrograms(t *testing.T) string {
 	for _, sdk := range []string{"sdk/typescript", "sdk/python"} {
 		replace(t, filepath.Join(tree, sdk), filepath.Join(today, sdk))
 	}
-	for _, programs := range []string{"sdk/typescript/test", "sdk/python/tests", "sdk/python/examples"} {
+	// Today's tests go, and so does what an earlier run compiled from them.
+	for _, programs := range []string{"sdk/typescript/test", "sdk/typescript/build", "sdk/python/tests", "sdk/python/examples"} {
 		must(t, os.RemoveAll(filepath.Join(tree, programs)))
 	}
 	for path, text := range releasedFiles(t) {
