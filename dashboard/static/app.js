@@ -1,6 +1,7 @@
 // Signs the user in, and shows the view that the URL's hash names.
 import { get, session } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
+import { closeDialogs } from "./ui/dialog.js";
 import { empty, failure, loading } from "./ui/parts.js";
 import { shell } from "./ui/shell.js";
 import { accessView } from "./views/access.js";
@@ -41,7 +42,7 @@ async function render() {
   const focusedId = document.activeElement?.id;
   if (!session.key) {
     me = undefined;
-    document.querySelector("dialog")?.close();
+    closeDialogs();
     document.title = "Sign in · Eventail";
     fill(app, signInView());
     app.querySelector("input").focus();
@@ -70,7 +71,7 @@ async function render() {
 }
 
 addEventListener("hashchange", () => {
-  document.querySelector("dialog")?.close();
+  closeDialogs();
   render();
 });
 session.onChange = render;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { on } from "node:events";
 import { test } from "node:test";
-import { dashboard, inBrowser, isSigned, openPage, press, see, signIn, startReceiver, submitDialog, takeSecret, useServer } from "./harness.js";
+import { dashboard, inBrowser, isSigned, openPage, press, see, signIn, startProxy, startReceiver, submitDialog, takeSecret, useServer } from "./harness.js";
 
 const hostile = '<img src=x onerror="alert(1)"><script>alert(2)</script>';
 const phone = { viewport: { width: 375, height: 700 } };
@@ -68,6 +69,26 @@ inBrowser("live mode shows any type, resumes after a restart and keeps 200 rows"
   await press(page, "Next page");
   await see(page, "live.n48");
   assert.equal((await listed(page))[0], "live.n48");
+});
+
+inBrowser("a quiet live view resumes from its checkpoint, and doesn't list it", { expected: /net::ERR_.*\/v1\/streams\/events/ }, async (page, t) => {
+  const proxy = await startProxy({ "/ev": server });
+  t.after(proxy.stop);
+  const chunks = on(proxy, "chunk", { signal: AbortSignal.timeout(60_000) });
+  await signIn(page, `${proxy.url}/ev/dashboard/#/events?types=quiet&live=1`);
+  await see(page, "Streaming");
+  await publish({ type: "filtered.out" });
+  let checkpoint;
+  for await (const [chunk] of chunks) {
+    checkpoint = chunk.match(/id: (\S+)\nevent: eventail\.checkpoint\n/)?.[1];
+    if (checkpoint) break;
+  }
+  const resuming = page.waitForRequest(/\/v1\/streams\/events/);
+  await server.restart();
+  assert.equal(new URL((await resuming).url()).searchParams.get("lastEventId"), checkpoint);
+  await publish({ type: "quiet" });
+  await page.getByRole("link", { name: "quiet" }).waitFor();
+  assert.deepEqual(await listed(page), ["quiet"]);
 });
 
 inBrowser("live mode polls where streams are disabled", { expected: /status of 404.*\/v1\/streams\/events/ }, async (page) => {
@@ -158,6 +179,21 @@ inBrowser("a filtered, ordered and batched subscription with headers", { expecte
   assert.equal((await server.call("GET", route)).headerNames, undefined);
 });
 
+inBrowser("a misspelled type is warned of after creating and after editing", {}, async (page, t) => {
+  await server.call("PUT", "/event-types/box.packed", {});
+  await server.call("PATCH", "/organization", { strictEventTypes: true });
+  t.after(() => server.call("PATCH", "/organization", { strictEventTypes: false }));
+  await signIn(page, dashboard("/subscriptions"));
+  await submitDialog(page, "New subscription", { "Event types": "box.pakced" }, "Create");
+  await see(page.getByRole("dialog", { name: "Subscription created, with warnings" }), "box.pakced");
+  await press(page, "Close");
+  await submitDialog(page, "Edit", { "Event types": "bxo.*" }, "Save");
+  await see(page.getByRole("dialog", { name: "Subscription saved, with warnings" }), "bxo.*");
+  await press(page, "Close");
+  await submitDialog(page, "Edit", { "Event types": "box.packed" }, "Save");
+  await see(page.locator("#toast"), "Subscription saved");
+});
+
 inBrowser("consumers show their lag, on a phone too", phone, async (page) => {
   await signIn(page, dashboard("/consumers"));
   await see(page, "No consumers yet");
@@ -177,7 +213,7 @@ inBrowser("consumers show their lag, on a phone too", phone, async (page) => {
   assert.deepEqual(await listed(page), ["lag.unread"]);
 });
 
-inBrowser("the catalog's types, schemas and strict switch", { expected: /status of 400.*\/v1\/event-types\// }, async (page, t) => {
+inBrowser("the catalog's types, schemas and strict switch", { expected: /status of 4(00|12).*\/v1\/event-types\// }, async (page, t) => {
   t.after(() => server.call("PATCH", "/organization", { strictEventTypes: false }));
   await signIn(page, dashboard("/catalog"));
   await submitDialog(page, "New type", { Type: "parcel.sent", Description: hostile, "JSON Schema": '{\n  "type": "object",\n}' }, "Create");
@@ -213,7 +249,7 @@ inBrowser("the catalog's types, schemas and strict switch", { expected: /status 
   assert.equal(await page.getByRole("button", { name: "Edit" }).count(), 0);
 });
 
-inBrowser("principals and keys", { expected: /status of 40[13]/ }, async (page) => {
+inBrowser("principals and keys", { expected: /status of 4(01|03|12)/ }, async (page) => {
   await signIn(page, dashboard("/access"));
   await submitDialog(page, "New principal", { Name: "admin" }, "Create");
   await see(page, "admin already exists");
@@ -221,7 +257,7 @@ inBrowser("principals and keys", { expected: /status of 40[13]/ }, async (page) 
   await submitDialog(page, "New principal", { Name: "portal", Permissions: "events:read", "Namespace prefix": "acme/" }, "Create");
   await submitDialog(page, "Edit", { Permissions: "events:read, workflows:*" }, "Save");
   await page.locator(".chips").getByText("workflows:*").waitFor();
-  await press(page, "Create key");
+  await submitDialog(page, "Create key", {}, "Create");
   const key = await takeSecret(page);
   const { permissions, namespacePrefix } = await server.call("GET", "/me", undefined, key);
   assert.deepEqual([permissions, namespacePrefix], [["events:read", "workflows:*"], "acme/"]);

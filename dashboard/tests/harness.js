@@ -147,6 +147,7 @@ export function inBrowser(name, options, run) {
 }
 
 export const see = (scope, text) => scope.getByText(text).first().waitFor();
+export const noDialog = (page) => page.waitForFunction(() => !document.querySelector("dialog"));
 export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
 export async function signIn(page, url, key = adminKey) {

@@ -36,27 +36,30 @@ export class ApiError extends Error {
 export const isTransient = (error) => !(error instanceof ApiError) || error.status === 429 || error.status >= 500;
 
 /** A body that is a string is JSON already. */
-export async function request(path, { method = "GET", query = {}, body, signal, key = session.key } = {}) {
+export async function request(path, { method = "GET", query = {}, body, headers, signal, key = session.key } = {}) {
   // A browser resolves such a segment, escaped or not, and would call another route.
   if (/\/\.\.?(\/|$)/.test(path)) throw new ApiError(400, { message: "A browser can't ask for an id that is only dots." });
   const response = await fetch(withQuery(`${baseURL}/v1${path}`, query), {
     method,
     signal,
     cache: "no-store",
-    headers: { Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }) },
+    headers: { ...headers, Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }) },
     body: typeof body === "string" ? body : JSON.stringify(body),
   }).catch((cause) => {
     throw new Error("The server can't be reached. Check that it is running, and your connection.", { cause });
   });
   if (response.ok) return response;
-  if (response.status === 401 && key === session.key) session.end("Your key is no longer valid. Sign in with another.");
-  throw new ApiError(response.status, (await response.json().catch(() => null))?.error);
+  const error = new ApiError(response.status, (await response.json().catch(() => null))?.error);
+  if (error.status === 401 && key === session.key) {
+    session.end(`Your key ${error.reason === "key_expired" ? "has expired" : "is no longer valid"}. Sign in with another.`);
+  }
+  throw error;
 }
 
 export const get = async (path, query, signal) => (await request(path, { query, signal })).json();
 
-export async function send(method, path, body) {
-  const response = await request(path, { method, body });
+export async function send(method, path, body, headers) {
+  const response = await request(path, { method, body, headers });
   return response.status === 204 ? undefined : response.json();
 }
 

@@ -48,3 +48,5 @@ export const indent = (source) => layOut(source).map(({ text }) => text).join(""
 /** Writes an object that is not empty, with one more member if that has a source. */
 export const withSource = (object, key, source) =>
   source ? `${JSON.stringify(object).slice(0, -1)},${JSON.stringify(key)}:${source}}` : JSON.stringify(object);
+
+export const withoutNulls = (object) => Object.fromEntries(Object.entries(object).filter(([, value]) => value !== null));

@@ -4,6 +4,9 @@ import { getEvents, isTransient, parseEvent, request } from "./api.js";
 const pollMs = 2000;
 const silenceMs = 45_000; // three heartbeats
 
+// These frames are no events. Their ids say where to resume, also when the filter has matched nothing for long.
+const positionFrames = ["stream-open", "eventail.checkpoint"];
+
 const pause = () => new Promise((resolve) => setTimeout(resolve, pollMs));
 
 /** Calls refresh every few seconds while the tab is visible, until the signal aborts. */
@@ -16,10 +19,10 @@ export async function keepFresh(signal, refresh, onError) {
 /** Passes on the events after the cursor until the signal aborts. It rejects only if trying again can't help. */
 export async function follow({ filter, cursor, signal, onEvents, onState }) {
   async function stream() {
-    const query = { event: filter.types, namespace_prefix: filter.namespace_prefix, lastEventId: cursor };
+    const query = { event: filter.types, namespace_prefix: filter.namespace_prefix, lastEventId: cursor, checkpoints: true };
     for await (const frames of readFrames(query, signal)) {
       onState("Streaming");
-      onEvents(frames.filter((frame) => frame.id && frame.event !== "stream-open").map((frame) => parseEvent(frame.data)));
+      onEvents(frames.filter((frame) => frame.id && !positionFrames.includes(frame.event)).map((frame) => parseEvent(frame.data)));
       cursor = frames.findLast((frame) => frame.id)?.id ?? cursor;
     }
     onState("Reconnecting");

@@ -1,7 +1,7 @@
 // A list of deliveries, each of which opens to its attempts.
-import { send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
+import { idempotentPost } from "../lib/idempotency.js";
 import { path } from "../lib/urls.js";
 import { badge, button, time, toast } from "./parts.js";
 
@@ -17,6 +17,7 @@ const failureReasons = {
 /** Returns an element, and an `update` that keeps open rows and the focus. `describe` gives a delivery's name and link. */
 export function deliveryList(describe, whenEmpty) {
   const element = h("div", {});
+  const post = idempotentPost();
   let shown;
   function update(deliveries) {
     const snapshot = JSON.stringify(deliveries);
@@ -24,17 +25,17 @@ export function deliveryList(describe, whenEmpty) {
     shown = snapshot;
     const opened = new Set([...element.querySelectorAll("details[open]")].map(({ id }) => id));
     const focused = element.contains(document.activeElement) && document.activeElement.id;
-    fill(element, deliveries.length ? deliveries.map((delivery) => entry(delivery, describe(delivery), opened)) : whenEmpty);
+    fill(element, deliveries.length ? deliveries.map((delivery) => entry(delivery, describe(delivery), opened, post)) : whenEmpty);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }
   return { element, update };
 }
 
-function entry(delivery, { name, href, linkLabel }, opened) {
+function entry(delivery, { name, href, linkLabel }, opened, post) {
   const { subscriptionId, eventId, lastAttempt, nextAttemptAt } = delivery;
   const id = `${subscriptionId}-${eventId}`;
   async function redeliver() {
-    await send("POST", path`/subscriptions/${subscriptionId}/redeliver/${eventId}`);
+    await post(path`/subscriptions/${subscriptionId}/redeliver/${eventId}`);
     toast("Redelivery queued");
   }
   return h("details", { id, class: "delivery", open: opened.has(id) },

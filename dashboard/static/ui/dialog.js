@@ -1,11 +1,14 @@
 // Modal forms, each described by a table of fields.
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { field } from "./fields.js";
-import { button, copyButton } from "./parts.js";
+import { button, copyButton, isRepeatClick, notice, primary } from "./parts.js";
 
-/** A form that runs its action once at a time, and shows a failure without losing what was typed. */
-export function form(action, content, buttons, message) {
+/** A form that runs its action once at a time, and shows a failure without losing what was typed. `explain` may reword a failure. */
+export function form(action, content, buttons, { message, explain } = {}) {
   const error = h("p", { class: "error", role: "alert" }, message);
+  function showError(content) {
+    fill(error, content).scrollIntoView({ block: "nearest" });
+  }
   async function onsubmit(event) {
     event.preventDefault();
     if (element.ariaBusy) return;
@@ -14,14 +17,13 @@ export function form(action, content, buttons, message) {
     try {
       await action();
     } catch (failure) {
-      error.textContent = failure.message;
-      error.scrollIntoView({ block: "nearest" });
+      showError(explain?.(failure) || failure.message);
     } finally {
       element.ariaBusy = null;
     }
   }
   const element = h("form", { class: "stack", onsubmit }, content, error, h("div", { class: "actions" }, buttons));
-  return element;
+  return { element, showError };
 }
 
 function open(title, intro, content) {
@@ -31,14 +33,26 @@ function open(title, intro, content) {
   return dialog;
 }
 
-/** Calls submit with every field's value, and with only those that the user changed. */
-export function formDialog({ title, intro, fields = [], values = {}, action, tone = "primary", submit }) {
-  const controls = fields.map((description) => field(description, values[description.name]));
+const closed = (dialog) => new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
+/**
+ * Calls submit with every field's value, and with only those that the user changed. If `cautions` returns any for the same two
+ * arguments, the user must accept them first. `drafts` carries what was typed over from a form for an earlier version of the record.
+ */
+export function formDialog({ title, intro, fields = [], values = {}, drafts, action, tone = "primary", cautions, explain, submit }) {
+  const controls = fields.map((description) => field(description, values[description.name], drafts?.[description.name]));
   const read = (chosen) => Object.fromEntries(chosen.map(({ name, read }) => [name, read()]));
   async function save() {
     controls.forEach(({ blame }) => blame());
     try {
-      await submit(read(controls), read(controls.filter(({ changed }) => changed())));
+      const all = read(controls);
+      const changes = read(controls.filter(({ changed }) => changed()));
+      if (!(await accepted(cautions?.(all, changes) ?? [], action))) return;
+      await submit(all, changes);
       dialog.close();
     } catch (error) {
       // The API begins a message with the field at fault, or a path into it.
@@ -47,15 +61,49 @@ export function formDialog({ title, intro, fields = [], values = {}, action, ton
       culprit.blame(error.message);
     }
   }
-  const dialog = open(title, intro, form(save, controls.map(({ element }) => element),
-    [button("Cancel", () => dialog.close()), h("button", { class: `button ${tone}` }, action)]));
+  const onclick = (event) => isRepeatClick(event) && event.preventDefault();
+  const { element, showError } = form(save, [drafts && draftsNotice(drafts, fields), controls.map(({ element }) => element)],
+    [button("Cancel", () => dialog.close()), h("button", { class: `button ${tone}`, onclick }, action)], { explain });
+  const dialog = open(title, intro, element);
+  return {
+    showError,
+    isOpen: () => dialog.open,
+    close: () => dialog.close(),
+    drafts: () => Object.fromEntries(controls.map(({ name, draft }) => [name, draft()])),
+  };
+}
+
+function draftsNotice(drafts, fields) {
+  const dropped = Object.entries(drafts).filter(([name, { edited }]) => edited && !fields.some((description) => description.name === name));
+  return notice([
+    "This is the current version, with what you typed. Check it, then try again.",
+    dropped.map(([, { label }]) => ` “${label}” no longer applies, and was dropped.`),
+  ]);
+}
+
+async function accepted(cautions, action) {
+  if (!cautions.length) return true;
+  const dialog = open("Are you sure?", "", h("div", { class: "stack" },
+    cautions.map(notice),
+    h("div", { class: "actions" },
+      button("Go back", () => dialog.close()),
+      button(`${action} anyway`, () => dialog.close("accepted"), { class: "button danger" }))));
+  return (await closed(dialog)) === "accepted";
 }
 
 /** Shows a secret that can't be read again, and resolves when the user is done with it. */
 export function revealDialog(title, secret) {
   const dialog = open(title, "Copy it now. It won't be shown again.", [
     h("pre", { class: "secret" }, secret),
-    h("div", { class: "actions" }, copyButton(secret), button("Done", () => dialog.close(), { class: "button primary" })),
+    h("div", { class: "actions" }, copyButton(secret), button("Done", () => dialog.close(), primary)),
   ]);
-  return new Promise((resolve) => dialog.addEventListener("close", resolve));
+  return closed(dialog);
+}
+
+/** Resolves when the user has read the warnings. */
+export function warningsDialog(title, warnings) {
+  const dialog = open(title, "", h("div", { class: "stack" },
+    warnings.map(notice),
+    h("div", { class: "actions" }, button("Close", () => dialog.close(), primary))));
+  return closed(dialog);
 }

@@ -13,7 +13,7 @@ const kinds = {
   time: {
     make: input("datetime-local", { step: 1 }),
     show: (date) => new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19),
-    read: (text) => new Date(text).toISOString(),
+    read: (text) => (text ? new Date(text).toISOString() : null),
   },
   flag: { make: input("checkbox"), state: "checked", read: Boolean },
   choice: {
@@ -47,20 +47,30 @@ function readHeaders(text) {
   return headers.size ? Object.fromEntries(headers) : null;
 }
 
-export function field({ name, label, kind = "text", help, placeholder, required, choices, half }, value) {
+/**
+ * A field that `narrows` selects everything when it is empty, so text that only amounts to empty is refused.
+ * `earlier` is the field's `draft()` from a form for an earlier version of the record.
+ */
+export function field({ name, label, kind = "text", help, placeholder, required, narrows, choices, half }, value, earlier) {
   const { make, state = "value", show = (same) => same, read } = kinds[kind];
   const id = `field-${name}`;
   const control = make({ id, placeholder, required, autocomplete: "off", autocapitalize: "off", spellcheck: "false", "aria-describedby": `${id}-help` }, choices);
   if (value !== undefined && value !== null) control[state] = show(value);
   const initial = control[state];
+  const changed = () => control[state] !== initial;
+  if (earlier?.edited) control[state] = earlier.typed;
+  const note = earlier && earlier.initial !== initial && changedElsewhere(initial, changed());
   const mistake = h("div", { role: "alert" });
   return {
     name,
-    element: h("div", { class: `field ${half ? "half" : ""}` }, h("label", { for: id }, label), control, h("small", { id: `${id}-help` }, help), mistake),
-    changed: () => control[state] !== initial,
+    element: h("div", { class: `field ${half ? "half" : ""}` }, h("label", { for: id }, label), control, h("small", { id: `${id}-help` }, help), note, mistake),
+    changed,
+    draft: () => ({ label, initial, typed: control[state], edited: changed() }),
     read() {
       try {
-        return read(control[state]);
+        const value = read(control[state]);
+        if (narrows && changed() && control[state] !== "" && !value?.length) throw new Error("is blank. Enter a value, or clear the field to set no limit.");
+        return value;
       } catch (cause) {
         throw new Error(`${name}: ${cause.message}`, { cause });
       }
@@ -75,6 +85,12 @@ export function field({ name, label, kind = "text", help, placeholder, required,
       mistake.scrollIntoView({ block: "nearest" });
     },
   };
+}
+
+function changedElsewhere(current, overridden) {
+  if (!overridden) return h("div", { class: "note" }, "Changed elsewhere.");
+  const text = typeof current === "boolean" ? (current ? "On" : "Off") : current;
+  return h("div", { class: "note" }, "Changed elsewhere too. What you typed would replace:", h("pre", {}, text || "(empty)"));
 }
 
 /** Selects the character that the server's or the browser's message names, and returns its line with it marked. */

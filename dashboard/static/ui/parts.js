@@ -7,10 +7,13 @@ import { go, withQuery } from "../lib/urls.js";
 export const primary = { class: "button primary" };
 export const danger = { class: "button danger" };
 
+/** The second click of a double-click may come after the action has ended, or land on a dialog that the first one opened. */
+export const isRepeatClick = (event) => event.detail > 1;
+
 /** A button that ignores clicks while its action runs, and reports the action's failure. */
 export function button(label, action, attributes = {}) {
-  async function onclick() {
-    if (element.ariaBusy) return;
+  async function onclick(event) {
+    if (element.ariaBusy || isRepeatClick(event)) return;
     element.ariaBusy = "true";
     try {
       await action();

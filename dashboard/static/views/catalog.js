@@ -1,8 +1,10 @@
 // The event types that the organization has listed, and whether others are refused.
-import { get, getAll, send } from "../lib/api.js";
+import { getAll, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { withSource } from "../lib/json.js";
 import { go, path } from "../lib/urls.js";
+import { getVersion, putNew } from "../lib/versions.js";
+import { changeAtOnce, changeDialog } from "../ui/changes.js";
 import { formDialog } from "../ui/dialog.js";
 import { badge, button, card, header, primary, table } from "../ui/parts.js";
 
@@ -22,8 +24,7 @@ export const typeFields = [
   },
 ];
 
-export const saveType = (type, { description, status, schema }) =>
-  send("PUT", path`/event-types/${type}`, withSource({ status, description: description ?? undefined }, "schema", schema));
+export const definitionOf = ({ description, status, schema }) => withSource({ status, description: description ?? undefined }, "schema", schema);
 
 const columns = [
   { label: "Type", cell: ({ type }) => h("a", { href: path`#/catalog/${type}` }, type) },
@@ -32,27 +33,28 @@ const columns = [
   { label: "Status", class: "action", cell: statusBadge },
 ];
 
-const listTypes = (signal) => getAll("/event-types", "eventTypes", signal);
-
 export async function catalogView({ signal, reload }) {
-  const [types, organization] = await Promise.all([listTypes(signal), get("/organization", {}, signal)]);
+  const [types, organization] = await Promise.all([getAll("/event-types", "eventTypes", signal), getVersion("/organization", signal)]);
   return [
     header({ title: "Catalog", subtitle: "Event types, and the schemas that their data must satisfy." }, button("New type", createType, primary)),
-    card("", strictSwitch(organization.strictEventTypes, reload)),
+    card("", strictSwitch(organization, reload)),
     card("", table(columns, types.toSorted((a, b) => Boolean(a.builtIn) - Boolean(b.builtIn)))),
   ];
 }
 
-function strictSwitch(strict, reload) {
-  const flip = () => send("PATCH", "/organization", { strictEventTypes: !strict }).then(reload);
-  const confirm = () => formDialog({
-    title: "Refuse unlisted types?", intro: "From now on, publishing a type that is not in the catalog fails.", action: "Turn on", submit: flip,
-  });
+function strictSwitch(organization, reload) {
+  const strict = organization.record.strictEventTypes;
+  const flip = () => send("PATCH", organization.route, { strictEventTypes: !strict }, organization.ifMatch);
+  const turnOff = () => changeAtOnce(flip, reload);
+  const turnOn = () => changeDialog(organization, reload, () => ({
+    title: "Refuse unlisted types?", intro: "From now on, publishing a type that is not in the catalog fails.", action: "Turn on",
+    submit: () => flip().then(reload),
+  }));
   return h("div", { class: "setting" },
     h("div", {},
       h("h2", {}, "Strict event types"),
       h("p", {}, strict ? "Only the types in the catalog can be published." : "Types that are not in the catalog can be published too.")),
-    button("", strict ? flip : confirm, { id: "strict", class: "switch", role: "switch", "aria-label": "Strict event types", "aria-checked": String(Boolean(strict)) }));
+    button("", strict ? turnOff : turnOn, { id: "strict", class: "switch", role: "switch", "aria-label": "Strict event types", "aria-checked": String(Boolean(strict)) }));
 }
 
 const createType = () =>
@@ -62,9 +64,7 @@ const createType = () =>
     action: "Create",
     async submit({ type, ...definition }) {
       if (!type) throw new Error("Give the type a name.");
-      // The API would replace the other type's schema.
-      if ((await listTypes()).some((listed) => listed.type === type)) throw new Error(`${type} already exists. Open it to edit it.`);
-      await saveType(type, definition);
+      await putNew(path`/event-types/${type}`, definitionOf(definition), `${type} already exists. Open it to edit it.`);
       go(path`#/catalog/${type}`);
     },
   });

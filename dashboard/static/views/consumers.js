@@ -3,7 +3,7 @@ import { getAll, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { path, withQuery } from "../lib/urls.js";
-import { formDialog } from "../ui/dialog.js";
+import { changeCurrentDialog } from "../ui/changes.js";
 import { badge, button, card, code, danger, empty, header, notice, table, time } from "../ui/parts.js";
 
 function lagOf({ expired, lag }) {
@@ -16,10 +16,12 @@ const unread = ({ name, cursor, expired }) => (expired ? name : h("a", { href: w
 
 export async function consumersView({ me, signal, reload }) {
   const consumers = await getAll("/consumers", "consumers", signal);
-  const remove = ({ name }) => formDialog({
-    title: `Delete ${name}?`, intro: "Its position is forgotten, so a job that uses this name starts over.", action: "Delete", tone: "danger",
-    submit: () => send("DELETE", path`/consumers/${name}`).then(reload),
-  });
+  const remove = ({ name }) => changeCurrentDialog(path`/consumers/${name}`, reload, ({ route, record, ifMatch }) => ({
+    title: `Delete ${name}?`,
+    intro: ["It last moved on ", time(record.updatedAt), ", to ", code(record.cursor), ". That position is forgotten, so a job that uses this name starts over."],
+    action: "Delete", tone: "danger",
+    submit: () => send("DELETE", route, undefined, ifMatch).then(reload),
+  }));
   const columns = [
     { label: "Consumer", cell: unread },
     { label: "Position", class: "wide muted broad", cell: ({ cursor }) => code(cursor) },

@@ -1,39 +1,33 @@
-// One principal and its keys.
-import { get, getAll, send } from "../lib/api.js";
+// One principal: its permissions, its scope and its keys.
+import { send } from "../lib/api.js";
 import { scopeOf } from "../lib/format.js";
 import { go, path } from "../lib/urls.js";
-import { formDialog, revealDialog } from "../ui/dialog.js";
-import { badge, button, card, chips, code, danger, empty, facts, header, primary, table, time } from "../ui/parts.js";
-import { grantFields, savePrincipal } from "./access.js";
+import { getVersion } from "../lib/versions.js";
+import { changeCurrentDialog, changeDialog } from "../ui/changes.js";
+import { button, card, chips, danger, facts, header, time } from "../ui/parts.js";
+import { grantFields, grantOf } from "./access.js";
+import { keysCard } from "./keys.js";
 
-export async function principalView({ id, me, signal, reload }) {
+export async function principalView(context) {
+  const { id, me, signal, reload } = context;
   const route = path`/principals/${id}`;
-  const [principal, keys] = await Promise.all([get(route, {}, signal), getAll(`${route}/keys`, "keys", signal)]);
+  const [version, keys] = await Promise.all([getVersion(route, signal), keysCard(context)]);
+  const principal = version.record;
+  const isMe = id === me.principalId;
 
-  const edit = () => formDialog({
-    title: "Edit principal", fields: grantFields, values: principal, action: "Save",
-    submit: (grant) => savePrincipal(id, grant).then(reload),
-  });
-  const remove = () => formDialog({
-    title: `Delete ${id}?`, intro: "Its keys are revoked and its subscriptions disabled. This can't be undone.", action: "Delete", tone: "danger",
-    submit: () => send("DELETE", route).then(() => go("#/access")),
-  });
-  const revoke = (key) => formDialog({
-    title: "Revoke this key?", intro: key.id === me.keyId ? "You are signed in with it, and will be signed out." : "It stops working at once.",
-    action: "Revoke", tone: "danger",
-    submit: () => send("DELETE", route + path`/keys/${key.id}`).then(reload),
-  });
-  async function createKey() {
-    const { key } = await send("POST", `${route}/keys`);
-    await revealDialog("New API key", key);
-    await reload();
-  }
+  const edit = () => changeCurrentDialog(route, reload, ({ record, ifMatch }) => ({
+    title: "Edit principal", fields: grantFields, values: record, action: "Save",
+    cautions: (_, changes) => cautionsOf(record, { ...record, ...changes }, isMe),
+    // A field that wasn't touched goes back as it came. Read from the form it would be trimmed, and a shorter prefix covers more.
+    submit: (_, changes) => send("PUT", route, grantOf({ ...record, ...changes }), ifMatch).then(reload),
+  }));
+  const remove = () => changeDialog(version, reload, ({ ifMatch }) => ({
+    title: `Delete ${id}?`,
+    intro: [isMe && "You are signed in as this principal, and will be signed out. ", "Its keys are revoked and its subscriptions disabled. This can't be undone."],
+    action: "Delete", tone: "danger",
+    submit: () => send("DELETE", route, undefined, ifMatch).then(() => go("#/access")),
+  }));
 
-  const columns = [
-    { label: "Key id", cell: (key) => [code(key.id), " ", key.id === me.keyId && badge("Signed in")] },
-    { label: "Created", class: "wide muted", cell: (key) => time(key.createdAt) },
-    { label: "Action", class: "when", cell: (key) => button("Revoke", () => revoke(key), danger) },
-  ];
   return [
     header({ back: { href: "#/access", label: "Access" }, title: id }, button("Edit", edit, { id: "edit" }), button("Delete", remove, danger)),
     card("", facts({
@@ -41,7 +35,17 @@ export async function principalView({ id, me, signal, reload }) {
       Scope: scopeOf(principal),
       Created: time(principal.createdAt),
     })),
-    card("API keys", keys.length ? table(columns, keys) : empty("No keys", "Create a key to call the API as this principal."),
-      button("Create key", createKey, { ...primary, id: "create-key" })),
+    keys,
   ];
+}
+
+const isScoped = ({ namespace, namespacePrefix }) => Boolean(namespace || namespacePrefix);
+
+function cautionsOf(before, after, isMe) {
+  const dropped = before.permissions.filter((permission) => !after.permissions.includes(permission));
+  return [
+    isScoped(before) && !isScoped(after) && `With no scope, ${before.id} and its webhooks get the events of every namespace.`,
+    isMe && dropped.length > 0 && `You are signed in as ${before.id}, and are giving up ${dropped.join(", ")}. You may not be able to undo this yourself.`,
+    isMe && scopeOf(before) !== scopeOf(after) && `You are signed in as ${before.id}, and are changing your own scope. You may not be able to undo this yourself.`,
+  ].filter(Boolean);
 }

@@ -14,5 +14,5 @@ export function signInView() {
     h("div", { class: "card" },
       h("h1", {}, "Sign in"),
       h("p", {}, "Your key is kept in this tab until you close it."),
-      form(() => session.start(key.value.trim()), field, h("button", primary, "Sign in"), session.notice)));
+      form(() => session.start(key.value.trim()), field, h("button", primary, "Sign in"), { message: session.notice }).element));
 }

@@ -1,7 +1,9 @@
 // The dialogs that create and change a subscription.
 import { send } from "../lib/api.js";
+import { idempotentPost } from "../lib/idempotency.js";
 import { go, path } from "../lib/urls.js";
-import { formDialog, revealDialog } from "../ui/dialog.js";
+import { changeCurrentDialog, changeDialog } from "../ui/changes.js";
+import { formDialog, revealDialog, warningsDialog } from "../ui/dialog.js";
 import { toast } from "../ui/parts.js";
 
 /** A subscription's settings. Both of its forms and its page are made from this table. */
@@ -9,9 +11,9 @@ export const settings = [
   { name: "url", label: "Endpoint URL", placeholder: "https://example.com/webhooks", help: "Leave it empty to save a selection for the feed." },
   { name: "description", label: "Description", half: true },
   { name: "events", label: "Event types", kind: "list", half: true, required: true, placeholder: "job.*, order.paid" },
-  { name: "namespacePrefix", label: "Namespace prefix", half: true, placeholder: "Every namespace" },
-  { name: "workflows", label: "Workflows", kind: "list", half: true, placeholder: "Every workflow" },
-  { name: "filter", label: "Filter", kind: "code", placeholder: "data.amount > 100", help: "Only events for which this CEL expression is true." },
+  { name: "namespacePrefix", label: "Namespace prefix", half: true, narrows: true, placeholder: "Every namespace" },
+  { name: "workflows", label: "Workflows", kind: "list", half: true, narrows: true, placeholder: "Every workflow" },
+  { name: "filter", label: "Filter", kind: "code", narrows: true, placeholder: "data.amount > 100", help: "Only events for which this CEL expression is true." },
   { name: "ordered", label: "Ordered", kind: "flag", help: "One request at a time, in recorded order. A failure holds back what follows." },
   { name: "maxBatch", label: "Largest batch", kind: "number", half: true, placeholder: "Single events", help: 'If ordered. The body is {"events":[…]}.' },
   { name: "rateLimit", label: "Requests a second", kind: "number", half: true, placeholder: "No limit" },
@@ -30,56 +32,84 @@ function headerFields(names) {
 const secretField = { name: "secret", label: "Signing secret", placeholder: "Leave it empty to generate one" };
 const newSecret = () => "whsec_" + btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))));
 
-/** Saves the changes. If they need a secret and the user gave none, it makes one and shows it. */
-async function saveWithSecret(method, route, changes, needsSecret) {
-  const generated = needsSecret && !changes.secret && newSecret();
-  const saved = await send(method, route, generated ? { ...changes, secret: generated } : changes);
-  if (generated) await revealDialog("Signing secret", generated);
-  return saved;
+/**
+ * Returns a function that saves a form's changes. If they need a secret and the user gave none, it adds one and shows it.
+ * That secret is the same on every try, or the repeat of a request whose answer was lost would be another request.
+ */
+function savingWithSecret(save) {
+  const generated = newSecret();
+  return async (changes, needsSecret) => {
+    if (!needsSecret || changes.secret) return save(changes);
+    const saved = await save({ ...changes, secret: generated });
+    await revealDialog("Signing secret", generated);
+    return saved;
+  };
 }
 
-export const createSubscription = () =>
+const report = (outcome, warnings) => (warnings?.length ? warningsDialog(`${outcome}, with warnings`, warnings) : toast(outcome));
+
+export function createSubscription() {
+  const post = idempotentPost();
+  const save = savingWithSecret((body) => post("/subscriptions", body));
   formDialog({
     title: "New subscription",
     fields: [...settings, ...headerFields(), secretField],
     action: "Create",
     async submit(_, changes) {
-      const { id, warnings } = await saveWithSecret("POST", "/subscriptions", changes, changes.url);
-      toast(warnings?.join(" ") ?? "Subscription created");
+      const { id, warnings } = await save(changes, changes.url);
+      await report("Subscription created", warnings);
       go(path`#/subscriptions/${id}`);
     },
   });
+}
 
-export const editSubscription = (subscription, done) =>
-  formDialog({
-    title: "Edit subscription",
-    intro: "A new selection holds for events recorded from now on.",
-    fields: [...settings, ...headerFields(subscription.headerNames), ...(subscription.url ? [] : [secretField])],
-    values: subscription,
-    action: "Save",
-    async submit(_, { removeHeaders, headers, ...changes }) {
-      if (headers || removeHeaders) changes.headers = headers ?? null;
-      const saved = await saveWithSecret("PATCH", path`/subscriptions/${subscription.id}`, changes, changes.url && !subscription.url);
-      const dropped = subscription.headerNames && !saved.headerNames && !removeHeaders;
-      toast(dropped ? "Saved. Its headers were dropped, because the host changed." : "Subscription saved");
-      done();
-    },
+export function editSubscription(route, reload) {
+  let first;
+  return changeCurrentDialog(route, reload, ({ record, ifMatch }) => {
+    first ??= record;
+    const save = savingWithSecret((body) => send("PATCH", route, body, ifMatch));
+    return {
+      title: "Edit subscription",
+      intro: [
+        "A new selection holds for events recorded from now on.",
+        // The other change may be this form's own, whose answer was lost before its secret could be shown.
+        record.url && !first.url && " It now has a URL and a signing secret. If nobody has that secret, rotate it.",
+      ],
+      fields: [...settings, ...headerFields(record.headerNames), ...(record.url ? [] : [secretField])],
+      values: record,
+      action: "Save",
+      async submit(_, { removeHeaders, headers, ...changes }) {
+        if (headers || removeHeaders) changes.headers = headers ?? null;
+        const saved = await save(changes, changes.url && !record.url);
+        const warnings = saved.warnings ?? [];
+        if (record.headerNames && !saved.headerNames && !removeHeaders) warnings.push("Its headers were dropped, because the host changed.");
+        await report("Subscription saved", warnings);
+        reload();
+      },
+    };
+  });
+}
+
+export const rotateSecret = (version, reload) =>
+  changeDialog(version, reload, ({ route, record, ifMatch }) => {
+    const post = idempotentPost();
+    const save = savingWithSecret((body) => post(`${route}/secret`, body, ifMatch));
+    return {
+      title: "Rotate the secret",
+      intro: `The new secret signs from the next attempt to ${record.url ?? "its endpoint"}.`,
+      fields: [secretField, { name: "hours", label: "Overlap in hours", kind: "number", help: "The old secret also signs for this long, while you update the receiver." }],
+      values: { hours: 24 },
+      action: "Rotate",
+      async submit({ secret, hours }) {
+        await save({ secret, overlapSeconds: Math.round(hours * 3600) }, true);
+        toast("Secret rotated");
+        reload(); // The page's ETag is out of date.
+      },
+    };
   });
 
-export const rotateSecret = ({ id }) =>
-  formDialog({
-    title: "Rotate the secret",
-    intro: "The new secret signs from the next attempt.",
-    fields: [secretField, { name: "hours", label: "Overlap in hours", kind: "number", help: "The old secret also signs for this long, while you update the receiver." }],
-    values: { hours: 24 },
-    action: "Rotate",
-    async submit({ secret, hours }) {
-      await saveWithSecret("POST", path`/subscriptions/${id}/secret`, { secret, overlapSeconds: Math.round(hours * 3600) }, true);
-      toast("Secret rotated");
-    },
-  });
-
-export const recoverDeliveries = ({ id }) =>
+export function recoverDeliveries(route) {
+  const post = idempotentPost();
   formDialog({
     title: "Recover missed events",
     intro: "Sends each matching event that has no successful delivery.",
@@ -87,19 +117,20 @@ export const recoverDeliveries = ({ id }) =>
     values: { since: new Date(Date.now() - 86_400_000) },
     action: "Recover",
     async submit(values) {
-      await send("POST", path`/subscriptions/${id}/recover`, values);
+      await post(`${route}/recover`, values);
       toast("Recovery started");
     },
   });
+}
 
-export const disableSubscription = ({ id }, done) =>
-  formDialog({
+export const disableSubscription = (version, reload) =>
+  changeDialog(version, reload, ({ route, ifMatch }) => ({
     title: "Disable this subscription?",
     intro: "Pending deliveries fail, and new events aren't sent. You can enable it again, and recover what it missed.",
     action: "Disable",
     tone: "danger",
     async submit() {
-      await send("DELETE", path`/subscriptions/${id}`);
-      done();
+      await send("DELETE", route, undefined, ifMatch);
+      reload();
     },
-  });
+  }));

@@ -2,8 +2,11 @@
 import { get, send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { subscriptionName } from "../lib/format.js";
+import { idempotentPost } from "../lib/idempotency.js";
 import { keepFresh } from "../lib/live.js";
 import { path } from "../lib/urls.js";
+import { getVersion } from "../lib/versions.js";
+import { changeAtOnce } from "../ui/changes.js";
 import { outcomeChart } from "../ui/chart.js";
 import { deliveryList } from "../ui/deliveries.js";
 import { button, card, chips, code, danger, empty, facts, header, nextPage, notice, primary, tabs, time, toast } from "../ui/parts.js";
@@ -33,16 +36,16 @@ function shown(value, kind) {
 
 export async function subscriptionView(context) {
   const { id, signal, reload } = context;
-  const load = () => get(path`/subscriptions/${id}`, {}, signal);
-  const subscription = await load();
+  const version = await getVersion(path`/subscriptions/${id}`, signal);
+  const subscription = version.record;
   // The service may switch it off while the user watches its deliveries fail.
   async function noticeSwitch() {
-    if ((await load()).active !== subscription.active && !document.querySelector("dialog")) await reload();
+    if ((await get(version.route, {}, signal)).active !== subscription.active && !document.querySelector("dialog")) await reload();
   }
   return [
     header(
       { back: { href: "#/subscriptions", label: "Subscriptions" }, title: subscriptionName(subscription), badge: stateBadge(subscription), subtitle: code(id) },
-      actions(subscription, reload)),
+      actions(version, reload)),
     !subscription.active && notice(whyDisabled(subscription)),
     card("", facts({
       ...Object.fromEntries(settings.filter(({ name }) => name !== "description").map(({ name, label, kind }) => [label, shown(subscription[name], kind)])),
@@ -56,21 +59,19 @@ export async function subscriptionView(context) {
   ];
 }
 
-function actions(subscription, reload) {
-  const { id, active, url } = subscription;
+function actions(version, reload) {
+  const { route, record: { active, url }, ifMatch } = version;
+  const post = idempotentPost();
   async function sendTest() {
-    await send("POST", path`/subscriptions/${id}/test`);
+    await post(`${route}/test`);
     toast("Test event queued");
   }
-  async function enable() {
-    await send("PATCH", path`/subscriptions/${id}`, { active: true });
-    await reload();
-  }
+  const enable = () => changeAtOnce(() => send("PATCH", route, { active: true }, ifMatch), reload);
   return [
-    button("Edit", () => editSubscription(subscription, reload), { id: "edit" }),
-    url && button("Rotate secret", () => rotateSecret(subscription)),
-    url && active && button("Recover", () => recoverDeliveries(subscription)),
-    active ? button("Disable", () => disableSubscription(subscription, reload), danger) : button("Enable", enable, primary),
+    button("Edit", () => editSubscription(route, reload), { id: "edit" }),
+    url && button("Rotate secret", () => rotateSecret(version, reload)),
+    url && active && button("Recover", () => recoverDeliveries(route)),
+    active ? button("Disable", () => disableSubscription(version, reload), danger) : button("Enable", enable, primary),
     url && active && button("Send test", sendTest, primary),
   ];
 }
