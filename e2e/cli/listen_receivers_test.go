@@ -115,6 +115,25 @@ func TestListenHoldsAnEventAndNamesTheCause(t *testing.T) {
 	sh.ok("listen --skip-verify --event "+id+" --forward-to "+selfSigned.URL, "200 OK")
 }
 
+func TestListenTellsABrokenAnswerFromAnotherProtocol(t *testing.T) {
+	t.Parallel()
+	sh, _ := newOrg(t)
+	id := sh.field("publish job.done", "id")
+	listenTo := func(answer string) string {
+		receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			_, _ = io.Copy(io.Discard, request.Body)
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				_, _ = io.WriteString(conn, answer)
+				_ = conn.Close()
+			}
+		}))
+		t.Cleanup(receiver.Close)
+		return "listen --event " + id + " --forward-to " + receiver.URL
+	}
+	sh.fails(1, listenTo("HTTP/1.1 200 OK\r\nno colon\r\n\r\n"), "headers are invalid")
+	sh.start(listenTo("-ERR unknown command\r\n")).await("Holding " + id)
+}
+
 func TestListenReadsItsTargetAsTheServerDoes(t *testing.T) {
 	t.Parallel()
 	sh, _ := newOrg(t)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log"
 	"maps"
@@ -330,6 +331,23 @@ func TestAFirewallThatDropsALargeHelloIsPassed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestATimeoutSaysWhetherTheRequestWasSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent := receiverThat(func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
+		if got := send(t, silent.guard(true), "http://127.0.0.1/"); got.Stage != StageTimeout || errors.Is(got.Cause, ErrNoConnection) {
+			t.Errorf("with no answer, got %+v", got)
+		}
+		unreachable := Guard{AllowLoopback: true, Dialer: dialerFunc(func(context.Context, string) (net.Conn, error) {
+			time.Sleep(Timeout + time.Second)
+			return nil, context.DeadlineExceeded
+		})}
+		if got := send(t, unreachable, "http://127.0.0.1/"); got.Stage != StageTimeout || !errors.Is(got.Cause, ErrNoConnection) {
+			t.Errorf("with no connection, got %+v", got)
+		}
+		time.Sleep(time.Minute) // the dial ends
+	})
 }
 
 func TestADeadAddressFamilyIsPassed(t *testing.T) {

@@ -81,8 +81,12 @@ type Result struct {
 	Cause error
 }
 
-// ErrNoConnection is the cause of a timeout in which the request was never sent.
-var ErrNoConnection = fmt.Errorf("no connection within %s", Timeout)
+var (
+	// ErrNoConnection is the cause of a timeout in which the request was never sent.
+	ErrNoConnection = fmt.Errorf("no connection within %s", Timeout)
+	// ErrBadHeaders is the cause when the receiver began an HTTP answer, so it did get the request.
+	ErrBadHeaders = errors.New("the answer's headers are invalid or incomplete")
+)
 
 // OK reports whether the receiver acknowledged.
 func (r *Result) OK() bool { return r.Stage == "" }
@@ -180,6 +184,9 @@ func classify(ctx context.Context, failed *exchange) *stageError {
 		return &stageError{StageTimeout, ErrNoConnection}
 	case ctx.Err() != nil:
 		return &stageError{StageTimeout, fmt.Errorf("no answer within %s", Timeout)}
+	// Only its text tells net/http's error for a bad status line from those for what follows it.
+	case failed.progress == answering && !strings.Contains(failed.err.Error(), "malformed HTTP "):
+		return &stageError{StageResponse, fmt.Errorf("%w: %w", ErrBadHeaders, failed.err)}
 	}
 	return &stageError{StageResponse, fmt.Errorf("the connection ended without a valid answer: %w", failed.err)}
 }

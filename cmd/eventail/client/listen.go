@@ -139,7 +139,10 @@ func (s session) forward(ctx context.Context, sender *webhook.Sender, request we
 // hasArrived counts a request that timed out, since the receiver may be holding it at a breakpoint. It doesn't count
 // a hang-up: a receiver that crashes on the event looks the same as a forwarded port with nothing behind it yet.
 func hasArrived(result *webhook.Result) bool {
-	return result.StatusCode != 0 || result.Stage == webhook.StageTimeout && !errors.Is(result.Cause, webhook.ErrNoConnection)
+	if result.Stage == webhook.StageTimeout {
+		return !errors.Is(result.Cause, webhook.ErrNoConnection)
+	}
+	return result.StatusCode != 0 || errors.Is(result.Cause, webhook.ErrBadHeaders)
 }
 
 func hintFor(result *webhook.Result, eventID string) string {
