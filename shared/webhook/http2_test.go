@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -169,6 +170,29 @@ func TestAnHTTP2FailureIsWrittenABoundedNumberOfTimes(t *testing.T) {
 	}
 }
 
+// A pipeListener lets an http.Server run in fake time.
+type pipeListener chan net.Conn
+
+func (l pipeListener) dial(context.Context, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	l <- server
+	return client, nil
+}
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l pipeListener) Close() error {
+	close(l)
+	return nil
+}
+
+func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
 func TestAReceiverThatAcknowledgesFirstGetsTheWholeBody(t *testing.T) {
 	certificate()
 	synctest.Test(t, func(t *testing.T) {
@@ -181,17 +205,11 @@ func TestAReceiverThatAcknowledgesFirstGetsTheWholeBody(t *testing.T) {
 			n, _ := io.Copy(io.Discard, request.Body)
 			received <- n
 		})
-		server := &http2.Server{MaxUploadBufferPerStream: 64 << 10}
-		// Otherwise it shares channels with servers outside this test's fake time.
-		if err := http2.ConfigureServer(new(http.Server), server); err != nil {
-			t.Fatal(err)
-		}
-		r := newRig(t, servePipes(func(plain net.Conn, _ int) {
-			conn := tls.Server(plain, serverTLS("h2"))
-			if conn.Handshake() == nil {
-				server.ServeConn(conn, &http2.ServeConnOpts{Handler: handler})
-			}
-		}))
+		listener := make(pipeListener)
+		server := &http.Server{Handler: handler, TLSConfig: serverTLS(), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}}
+		go func() { _ = server.ServeTLS(listener, "", "") }()
+		defer server.Close()
+		r := newRig(t, listener.dial)
 		if result := r.sender.Send(t.Context(), Request{URL: hookURL, Body: make([]byte, size)}); !result.OK() {
 			t.Fatal(result.Error)
 		}

@@ -257,7 +257,7 @@ func TestAnAnswerAheadOfTheBodyCounts(t *testing.T) {
 		return &lateReader{Conn: conn, writeFailed: make(chan struct{})}, err
 	})
 	// More than the sockets' buffers hold.
-	if result := r.sender.Send(t.Context(), Request{URL: "http://localhost/", Body: make([]byte, 32<<20)}); result.StatusCode != 413 {
+	if result := r.sender.Send(t.Context(), Request{URL: "http://localhost/", Body: make([]byte, 32<<20)}); result.StatusCode != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %+v, want the 413", result)
 	}
 }
