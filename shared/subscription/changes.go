@@ -12,6 +12,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
+	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
 // maxSubscriptions counts inactive ones too, because they keep their history and can be switched back on.
@@ -71,6 +72,8 @@ func (s *Store) save(ctx context.Context, c change, settings Settings) (Saved, e
 		}
 		c.warnings = append(c.warnings, warnings...)
 	}
+	// A blank URL stays as it is, to be refused: an empty one would clear the endpoint.
+	settings.URL.Value = cmp.Or(webhook.TrimURL(settings.URL.Value), settings.URL.Value)
 	if url := settings.URL.Value; url != "" && url != sub.URL {
 		if err := s.guard.Check(ctx, url); err != nil {
 			return Saved{}, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -178,7 +177,7 @@ func (s *Settings) apply(sub *Subscription, secrets sealed, position uint64) err
 }
 
 func (s *Settings) applyToEndpoint(sub *Subscription, secrets sealed) {
-	if s.Headers.Given || s.URL.Given && hostOf(s.URL.Value) != hostOf(sub.URL) {
+	if s.Headers.Given || s.URL.Given && webhook.HostOf(s.URL.Value) != webhook.HostOf(sub.URL) {
 		sub.Headers, sub.HeaderNames = secrets.headers, slices.Sorted(maps.Keys(s.Headers.Value))
 	}
 	if s.URL.Given && s.URL.Value != sub.URL {
@@ -190,15 +189,6 @@ func (s *Settings) applyToEndpoint(sub *Subscription, secrets sealed) {
 	if s.RateLimit.Given {
 		sub.RateLimit = *cmp.Or(s.RateLimit.Value, new(0.0))
 	}
-}
-
-// hostOf includes the port, since another port may be another party's server.
-func hostOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	return strings.TrimSuffix(strings.ToLower(parsed.Host), ":443")
 }
 
 func (s *Settings) period(sub *Subscription, position uint64) Period {

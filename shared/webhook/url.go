@@ -50,7 +50,7 @@ func ParseURL(text string) (*url.URL, error) {
 }
 
 // HostOf returns the host and port that a URL's requests go to, spelled alike for all URLs that share them.
-// If text is not a URL, it returns text.
+// Another port may be another party's server. If text is not a URL, it returns text.
 func HostOf(text string) string {
 	target, err := readURL(text)
 	if err != nil {
