@@ -1,3 +1,19 @@
+/**
+ * Makes `instanceof` hold between copies of an error's class. A program has two copies
+ * when one part of it imports the package and another requires it.
+ */
+function matchOtherCopies(errorClass: { prototype: Error }, name: string): void {
+  const brand = Symbol.for(`eventail.${name}`);
+  Object.defineProperty(errorClass.prototype, brand, { value: true });
+  Object.defineProperty(errorClass, Symbol.hasInstance, {
+    value(this: { prototype: Error }, value: unknown): boolean {
+      // A user's subclass inherits this method, and must match only its own instances.
+      if (this !== errorClass) return Function.prototype[Symbol.hasInstance].call(this, value);
+      return typeof value === "object" && value !== null && brand in value;
+    },
+  });
+}
+
 /** The base of the SDK's errors. */
 export class EventailError extends Error {
   override name = "EventailError";
@@ -48,6 +64,10 @@ export class VerificationError extends EventailError {
   ) {
     super(message);
   }
+}
+
+for (const [name, errorClass] of Object.entries({ EventailError, ConnectionError, ApiError, CursorExpiredError, VerificationError })) {
+  matchOtherCopies(errorClass, name);
 }
 
 export async function errorOf(response: Response): Promise<ApiError> {

@@ -1,3 +1,6 @@
+// The declarations name async iterators and error causes, which a user's older target leaves out.
+/// <reference lib="es2022" preserve="true" />
+
 export { Eventail } from "./client.js";
 export { ApiError, ConnectionError, CursorExpiredError, EventailError, VerificationError } from "./errors.js";
 export { parseJson, stringifyJson } from "./json.js";
