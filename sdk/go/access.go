@@ -2,12 +2,14 @@ package eventail
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net/http"
 	"time"
 )
 
 // A Grant is what a principal may do, and where. Set at most one of Namespace and NamespacePrefix.
+// With both empty it covers every namespace, which [Principals.PutScoped] refuses.
 type Grant struct {
 	Permissions     []string `json:"permissions"`
 	Namespace       string   `json:"namespace,omitempty"`
@@ -34,14 +36,25 @@ type Identity struct {
 func (c *Client) Me(ctx context.Context) (Identity, error) { return call[Identity](ctx, c, get("me")) }
 
 // Principals manages an organization's principals.
-type Principals struct{ client *Client }
+type Principals struct {
+	client    *Client
+	condition condition
+}
 
 // Put creates a principal, or replaces its grant.
 func (p Principals) Put(ctx context.Context, id string, grant Grant) (Principal, error) {
 	if grant.Permissions == nil {
 		grant.Permissions = []string{} // the API wants a list, even an empty one
 	}
-	return call[Principal](ctx, p.client, newRequest(http.MethodPut, grant, "principals", id))
+	return call[Principal](ctx, p.client, newRequest(http.MethodPut, grant, "principals", id).when(p.condition))
+}
+
+// PutScoped is Put for a grant that must have a scope. Use it when the scope comes from a variable, which may be empty.
+func (p Principals) PutScoped(ctx context.Context, id string, grant Grant) (Principal, error) {
+	if grant.Namespace == "" && grant.NamespacePrefix == "" {
+		return Principal{}, errors.New("eventail: the grant's Namespace and NamespacePrefix are both empty")
+	}
+	return p.Put(ctx, id, grant)
 }
 
 // List yields the principals within the key's reach, in the order of their ids.
@@ -56,7 +69,7 @@ func (p Principals) Get(ctx context.Context, id string) (Principal, error) {
 
 // Delete removes a principal, revokes its keys and disables its subscriptions.
 func (p Principals) Delete(ctx context.Context, id string) error {
-	return p.client.send(ctx, newRequest(http.MethodDelete, nil, "principals", id))
+	return p.client.send(ctx, newRequest(http.MethodDelete, nil, "principals", id).when(p.condition))
 }
 
 // Keys manages principals' API keys.
@@ -64,8 +77,18 @@ type Keys struct{ client *Client }
 
 // A Key is what can be shown of an API key after its creation.
 type Key struct {
-	ID        string    `json:"id"`
-	CreatedAt time.Time `json:"createdAt"`
+	ID         string    `json:"id"`
+	CreatedAt  time.Time `json:"createdAt"`
+	Label      string    `json:"label,omitempty"`
+	ExpiresAt  time.Time `json:"expiresAt,omitzero"`  // zero if it never expires
+	LastFour   string    `json:"lastFour,omitempty"`  // the key's last characters
+	LastUsedAt time.Time `json:"lastUsedAt,omitzero"` // up to 10 minutes behind; zero if no use is known
+}
+
+// KeySettings describe a new key.
+type KeySettings struct {
+	Label     string     `json:"label,omitempty"`
+	ExpiresAt *time.Time `json:"expiresAt,omitzero"` // in the future; nil for a key that never expires
 }
 
 // An IssuedKey holds an API key, for the only time.
@@ -79,6 +102,11 @@ func (k Keys) Create(ctx context.Context, principalID string) (IssuedKey, error)
 	return call[IssuedKey](ctx, k.client, post(nil, "principals", principalID, "keys"))
 }
 
+// CreateWith gives a principal another key, with a label or an expiry.
+func (k Keys) CreateWith(ctx context.Context, principalID string, settings KeySettings) (IssuedKey, error) {
+	return call[IssuedKey](ctx, k.client, post(settings, "principals", principalID, "keys"))
+}
+
 // List yields a principal's keys, oldest first.
 func (k Keys) List(ctx context.Context, principalID string) iter.Seq2[Key, error] {
 	return list[Key](ctx, k.client, "keys", func() request { return get("principals", principalID, "keys") })
@@ -90,7 +118,10 @@ func (k Keys) Revoke(ctx context.Context, principalID, keyID string) error {
 }
 
 // Organizations creates organizations, and manages the key's own.
-type Organizations struct{ client *Client }
+type Organizations struct {
+	client    *Client
+	condition condition
+}
 
 // Create makes an organization, and returns the key of its admin.
 func (o Organizations) Create(ctx context.Context, id string) (IssuedKey, error) {

@@ -32,11 +32,14 @@ type EventType struct {
 }
 
 // EventTypes manages the organization's catalog.
-type EventTypes struct{ client *Client }
+type EventTypes struct {
+	client    *Client
+	condition condition
+}
 
 // Put adds an event type, or replaces its definition.
 func (e EventTypes) Put(ctx context.Context, eventType string, definition TypeDefinition) (EventType, error) {
-	return call[EventType](ctx, e.client, newRequest(http.MethodPut, definition, "event-types", eventType))
+	return call[EventType](ctx, e.client, newRequest(http.MethodPut, definition, "event-types", eventType).when(e.condition))
 }
 
 // Get reads one event type.
@@ -67,5 +70,5 @@ func (o Organizations) Current(ctx context.Context) (Organization, error) {
 
 // Update changes the key's own organization.
 func (o Organizations) Update(ctx context.Context, settings OrganizationSettings) (Organization, error) {
-	return call[Organization](ctx, o.client, newRequest(http.MethodPatch, settings, "organization"))
+	return call[Organization](ctx, o.client, newRequest(http.MethodPatch, settings, "organization").when(o.condition))
 }

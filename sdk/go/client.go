@@ -43,10 +43,10 @@ func New(url, key string, options ...Option) *Client {
 		timeout: time.Minute,
 		silence: 45 * time.Second, // three heartbeats
 	}
-	c.Events, c.Executions, c.Consumers = Events{c}, Executions{c}, Consumers{c}
-	c.Subscriptions, c.Deliveries = Subscriptions{c}, Deliveries{c}
-	c.EventTypes = EventTypes{c}
-	c.Principals, c.Keys, c.Organizations = Principals{c}, Keys{c}, Organizations{c}
+	c.Events, c.Executions, c.Consumers = Events{c}, Executions{c}, Consumers{client: c}
+	c.Subscriptions, c.Deliveries = Subscriptions{client: c}, Deliveries{client: c}
+	c.EventTypes = EventTypes{client: c}
+	c.Principals, c.Keys, c.Organizations = Principals{client: c}, Keys{c}, Organizations{client: c}
 	for _, option := range options {
 		option(c)
 	}

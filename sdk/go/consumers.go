@@ -8,7 +8,10 @@ import (
 )
 
 // Consumers manages the positions in the feed that the server keeps for the key's principal.
-type Consumers struct{ client *Client }
+type Consumers struct {
+	client    *Client
+	condition condition
+}
 
 // A Consumer is a named position in the feed.
 type Consumer struct {
@@ -28,7 +31,8 @@ type Lag struct {
 
 // Put creates a consumer, or moves it, to the place after a cursor or an event id.
 func (c Consumers) Put(ctx context.Context, name, cursor string) (Consumer, error) {
-	return call[Consumer](ctx, c.client, newRequest(http.MethodPut, map[string]string{"cursor": cursor}, "consumers", name))
+	body := map[string]string{"cursor": cursor}
+	return call[Consumer](ctx, c.client, newRequest(http.MethodPut, body, "consumers", name).when(c.condition))
 }
 
 // List yields the principal's consumers.
@@ -43,5 +47,5 @@ func (c Consumers) Get(ctx context.Context, name string) (Consumer, error) {
 
 // Delete forgets a consumer's position.
 func (c Consumers) Delete(ctx context.Context, name string) error {
-	return c.client.send(ctx, newRequest(http.MethodDelete, nil, "consumers", name))
+	return c.client.send(ctx, newRequest(http.MethodDelete, nil, "consumers", name).when(c.condition))
 }

@@ -7,7 +7,10 @@ import (
 )
 
 // Deliveries reads and repeats what subscriptions have sent.
-type Deliveries struct{ client *Client }
+type Deliveries struct {
+	client         *Client
+	idempotencyKey *string
+}
 
 // The statuses of a [Delivery].
 const (
@@ -47,5 +50,5 @@ func (d Deliveries) List(ctx context.Context, subscriptionID string, statuses ..
 
 // Redeliver sends an event to a subscription again.
 func (d Deliveries) Redeliver(ctx context.Context, subscriptionID, eventID string) error {
-	return d.client.send(ctx, post(nil, "subscriptions", subscriptionID, "redeliver", eventID))
+	return d.client.send(ctx, post(nil, "subscriptions", subscriptionID, "redeliver", eventID).once(d.idempotencyKey))
 }

@@ -14,10 +14,13 @@ import (
 var (
 	ErrCursorExpired = errors.New("eventail: the cursor is older than the retention")
 	ErrCursorInvalid = errors.New("eventail: the cursor is not valid")
-	ErrUnauthorized  = errors.New("eventail: the key is missing, unknown or revoked")
+	ErrUnauthorized  = errors.New("eventail: the key is missing, unknown, expired or revoked")
 	ErrForbidden     = errors.New("eventail: the key lacks a permission")
 	ErrNotFound      = errors.New("eventail: not found")
 	ErrConflict      = errors.New("eventail: the request contradicts what is stored")
+
+	// ErrPreconditionFailed means that a change with IfMatch or CreateOnly was not made.
+	ErrPreconditionFailed = errors.New("eventail: the record is not as the change expected")
 )
 
 const maxErrorBytes = 64 << 10
@@ -48,6 +51,8 @@ func (e *Error) Is(target error) bool {
 		return e.Status == http.StatusNotFound
 	case ErrConflict:
 		return e.Status == http.StatusConflict
+	case ErrPreconditionFailed:
+		return e.Status == http.StatusPreconditionFailed
 	}
 	return false
 }

@@ -3,6 +3,7 @@ package eventail
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,7 @@ type frame struct {
 	data      []byte
 }
 
-// frames yields each complete frame that has a name. One that is cut short is dropped, to come again after reconnecting.
+// frames yields each complete frame that has a name or an id. One that is cut short is dropped, to come again after reconnecting.
 func frames(body io.Reader) iter.Seq2[frame, error] {
 	return func(yield func(frame, error) bool) {
 		lines := bufio.NewScanner(body)
@@ -29,7 +30,7 @@ func frames(body io.Reader) iter.Seq2[frame, error] {
 		var current frame
 		for lines.Scan() {
 			if len(lines.Bytes()) == 0 {
-				if current.event != "" && !yield(current, nil) {
+				if (current.event != "" || current.id != "") && !yield(current, nil) {
 					return
 				}
 				current = frame{}
@@ -57,6 +58,18 @@ func (f *frame) add(line []byte) {
 	case "data":
 		f.data = append(append(f.data, value...), '\n')
 	}
+}
+
+// decode returns the frame's event, or false for a control frame. A name doesn't tell them apart, since the service's
+// own events are called eventail.* too and a later server may add control frames. An event's data repeats the frame's id.
+func (f *frame) decode() (event Event, isEvent bool, err error) {
+	if f.id == "" || !bytes.HasPrefix(f.data, []byte("{")) {
+		return Event{}, false, nil
+	}
+	if err := json.Unmarshal(f.data, &event); err != nil {
+		return Event{}, false, fmt.Errorf("eventail: decode a frame: %w", err)
+	}
+	return event, event.ID == f.id, nil
 }
 
 // A watchedReader runs its watchdog only during a read, so that a slow handler isn't taken for a silent server.

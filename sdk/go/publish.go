@@ -1,10 +1,9 @@
 package eventail
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -43,6 +42,7 @@ type PublishOption func(*publishing)
 type publishing struct{ idempotencyKey string }
 
 // WithIdempotencyKey replaces the request's random key, so that another call or process can repeat it safely.
+// A blank key replaces nothing.
 func WithIdempotencyKey(key string) PublishOption {
 	return func(p *publishing) { p.idempotencyKey = key }
 }
@@ -64,6 +64,8 @@ func idempotent(r request, options []PublishOption) request {
 	for _, option := range options {
 		option(&p)
 	}
-	r.header.Set(idempotencyHeader, cmp.Or(p.idempotencyKey, rand.Text()))
-	return r
+	if strings.TrimSpace(p.idempotencyKey) == "" {
+		return r.once(nil)
+	}
+	return r.once(&p.idempotencyKey)
 }

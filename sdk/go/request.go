@@ -13,11 +13,8 @@ import (
 	"time"
 )
 
-const (
-	// maxAnswerBytes is far above the server's pages, which end at about 4 MB.
-	maxAnswerBytes    = 64 << 20
-	idempotencyHeader = "Idempotency-Key"
-)
+// maxAnswerBytes is far above the server's pages, which end at about 4 MB.
+const maxAnswerBytes = 64 << 20
 
 type request struct {
 	method string
@@ -111,10 +108,18 @@ func (c *Client) do(ctx context.Context, r request) (answer []byte, err error) {
 		}
 		r.header.Set("Content-Type", "application/json")
 	}
+	var unresolved error // of an earlier attempt that may have taken effect
 	for failures := 0; ; failures++ {
 		answer, err = c.attempt(ctx, r, body)
+		if unresolved != nil && errors.Is(err, ErrPreconditionFailed) {
+			// The earlier attempt may be what changed the record, so a 412 would wrongly say that nothing was done.
+			return nil, unresolved
+		}
 		if failures >= c.retries || !worthRetrying(err, r.repeatable()) {
 			return answer, err
+		}
+		if outcomeUnknown(err) {
+			unresolved = err
 		}
 		if err := backOff(ctx, failures, err); err != nil {
 			return nil, err
@@ -137,6 +142,7 @@ func (c *Client) attempt(ctx context.Context, r request, body []byte) ([]byte, e
 	if len(answer) > maxAnswerBytes {
 		return nil, fmt.Errorf("eventail: the answer is over %d bytes", maxAnswerBytes)
 	}
+	storeETag(ctx, response.Header.Get("ETag"))
 	return answer, nil
 }
 

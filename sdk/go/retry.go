@@ -20,11 +20,17 @@ func (e lostError) Unwrap() error { return e.error }
 
 // worthRetrying reports whether another attempt is safe and may succeed. A 429 has changed nothing, so it always is.
 func worthRetrying(err error, repeatable bool) bool {
+	refusal, refused := errors.AsType[*Error](err)
+	return refused && refusal.Status == http.StatusTooManyRequests || repeatable && outcomeUnknown(err)
+}
+
+// outcomeUnknown reports whether an attempt that failed in this way may still have taken effect.
+func outcomeUnknown(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal.Status == http.StatusTooManyRequests || repeatable && refusal.Status >= http.StatusInternalServerError
+		return refusal.Status >= http.StatusInternalServerError
 	}
 	_, lost := errors.AsType[lostError](err)
-	return lost && repeatable
+	return lost
 }
 
 // backOff waits after a failure: twice as long for each one before it, with jitter, and at least for its Retry-After.

@@ -3,15 +3,18 @@ package eventail
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"net/http"
 	"strings"
 	"time"
 )
 
-const eventStream = "text/event-stream"
+const (
+	eventStream    = "text/event-stream"
+	checkpointsKey = "checkpoints"
+)
 
 var errSilent = lostError{errors.New("eventail: the stream went silent")}
 
@@ -49,7 +52,8 @@ func (e Events) StreamToken(ctx context.Context) (StreamToken, error) {
 	return call[StreamToken](ctx, e.client, post(nil, "streams", "token"))
 }
 
-// Cursor is the place after the event last yielded, or where the stream opened.
+// Cursor is the place after the event last yielded, or a later one that the server has reported: where the
+// stream opened, and then at each heartbeat how far it has got.
 func (s *Stream) Cursor() string { return s.cursor }
 
 // All yields events until ctx ends or the server refuses with a 4xx other than 429, and then yields that error.
@@ -91,11 +95,7 @@ func (s *Stream) connect(ctx context.Context, handle func(Event) bool, opened fu
 	watchdog := time.AfterFunc(s.client.silence, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
-	s.request.header.Set("Accept", eventStream)
-	if s.cursor != "" {
-		s.request.header.Set("Last-Event-ID", s.cursor)
-	}
-	response, err := s.client.open(ctx, s.request, nil)
+	response, err := s.open(ctx)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -118,18 +118,31 @@ func (s *Stream) connect(ctx context.Context, handle func(Event) bool, opened fu
 		case "stream-overflow", "server-shutdown":
 			return lostError{fmt.Errorf("eventail: the stream ended with %s", frame.event)}
 		default:
-			if frame.id == "" {
-				continue // a control frame of a later server
+			event, isEvent, err := frame.decode()
+			if err != nil {
+				return err
 			}
-			var event Event
-			if err := json.Unmarshal(frame.data, &event); err != nil {
-				return fmt.Errorf("eventail: decode a frame: %w", err)
-			}
-			s.cursor = frame.id
-			if !handle(event) {
+			s.cursor = cmp.Or(frame.id, s.cursor)
+			if isEvent && !handle(event) {
 				return nil
 			}
 		}
 	}
 	return lostError{errors.New("eventail: the stream was closed")}
+}
+
+// open asks for checkpoints, and does without them on a server that is too old to know the key.
+func (s *Stream) open(ctx context.Context) (*http.Response, error) {
+	s.request.header.Set("Accept", eventStream)
+	if s.cursor != "" {
+		s.request.header.Set("Last-Event-ID", s.cursor)
+	}
+	s.request.query.Set(checkpointsKey, "true")
+	response, err := s.client.open(ctx, s.request, nil)
+	refusal, refused := errors.AsType[*Error](err)
+	if refused && refusal.Status == http.StatusBadRequest && strings.Contains(refusal.Message, checkpointsKey) {
+		s.request.query.Del(checkpointsKey)
+		return s.client.open(ctx, s.request, nil)
+	}
+	return response, err
 }

@@ -9,7 +9,11 @@ import (
 )
 
 // Subscriptions manages webhook subscriptions.
-type Subscriptions struct{ client *Client }
+type Subscriptions struct {
+	client         *Client
+	condition      condition
+	idempotencyKey *string
+}
 
 // A Subscription sends the events that it selects to a URL.
 type Subscription struct {
@@ -29,10 +33,11 @@ type Subscription struct {
 	MaxBatch        int       `json:"maxBatch,omitzero"`
 	CreatedAt       time.Time `json:"createdAt"`
 	UpdatedAt       time.Time `json:"updatedAt"`
-	Warnings        []string  `json:"warnings,omitempty"` // only from Create
+	Warnings        []string  `json:"warnings,omitempty"` // only from Create and Update
 }
 
 // A NewSubscription needs Events. With no URL and Secret, it is a saved selection for the feed.
+// An empty NamespacePrefix or Filter, or nil Workflows, narrows nothing: see [Subscriptions.CreateWith].
 type NewSubscription struct {
 	URL             string            `json:"url,omitempty"`
 	Secret          string            `json:"secret,omitempty"`
@@ -40,7 +45,7 @@ type NewSubscription struct {
 	Active          *bool             `json:"active,omitzero"` // true by default
 	Description     string            `json:"description,omitempty"`
 	NamespacePrefix string            `json:"namespacePrefix,omitempty"`
-	Workflows       []string          `json:"workflows,omitempty"`
+	Workflows       []string          `json:"workflows,omitzero"`
 	RateLimit       float64           `json:"rateLimit,omitzero"` // requests a second
 	Filter          string            `json:"filter,omitempty"`   // a CEL expression, such as data.amount > 100
 	Headers         map[string]string `json:"headers,omitempty"`  // sent with each request
@@ -86,7 +91,13 @@ func nullIfZero[N int | float64](number *N) any {
 
 // Create makes a subscription that the key's principal owns.
 func (s Subscriptions) Create(ctx context.Context, subscription NewSubscription) (Subscription, error) {
-	return call[Subscription](ctx, s.client, post(subscription, "subscriptions"))
+	return call[Subscription](ctx, s.client, post(subscription, "subscriptions").once(s.idempotencyKey))
+}
+
+// CreateWith is Create with settings that tell empty from absent. Use it when NamespacePrefix or Filter comes from a variable:
+// the server then refuses an empty one, which Create would leave out.
+func (s Subscriptions) CreateWith(ctx context.Context, settings SubscriptionChange) (Subscription, error) {
+	return call[Subscription](ctx, s.client, post(settings, "subscriptions").once(s.idempotencyKey))
 }
 
 // List yields the subscriptions that the key can see, oldest first.
@@ -101,27 +112,27 @@ func (s Subscriptions) Get(ctx context.Context, id string) (Subscription, error)
 
 // Update changes the fields that are set.
 func (s Subscriptions) Update(ctx context.Context, id string, change SubscriptionChange) (Subscription, error) {
-	return call[Subscription](ctx, s.client, newRequest(http.MethodPatch, change, "subscriptions", id))
+	return call[Subscription](ctx, s.client, newRequest(http.MethodPatch, change, "subscriptions", id).when(s.condition))
 }
 
 // Disable switches a subscription off and fails its pending deliveries. Its record and history stay.
 func (s Subscriptions) Disable(ctx context.Context, id string) error {
-	return s.client.send(ctx, newRequest(http.MethodDelete, nil, "subscriptions", id))
+	return s.client.send(ctx, newRequest(http.MethodDelete, nil, "subscriptions", id).when(s.condition))
 }
 
 // RotateSecret signs with a new secret, and with the old one too for overlap, rounded up to whole seconds.
 func (s Subscriptions) RotateSecret(ctx context.Context, id, secret string, overlap time.Duration) (Subscription, error) {
 	body := map[string]any{"secret": secret, "overlapSeconds": wholeSeconds(overlap)}
-	return call[Subscription](ctx, s.client, post(body, "subscriptions", id, "secret"))
+	return call[Subscription](ctx, s.client, post(body, "subscriptions", id, "secret").when(s.condition).once(s.idempotencyKey))
 }
 
 // Test sends a webhook.test event to this subscription alone, and returns the event's id.
 func (s Subscriptions) Test(ctx context.Context, id string) (eventID string, err error) {
-	queued, err := call[struct{ EventID string }](ctx, s.client, post(nil, "subscriptions", id, "test"))
+	queued, err := call[struct{ EventID string }](ctx, s.client, post(nil, "subscriptions", id, "test").once(s.idempotencyKey))
 	return queued.EventID, err
 }
 
 // Recover sends, in the background, each matching event recorded at or after since that has no successful delivery.
 func (s Subscriptions) Recover(ctx context.Context, id string, since time.Time) error {
-	return s.client.send(ctx, post(map[string]any{"since": since}, "subscriptions", id, "recover"))
+	return s.client.send(ctx, post(map[string]any{"since": since}, "subscriptions", id, "recover").once(s.idempotencyKey))
 }
