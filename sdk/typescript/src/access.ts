@@ -1,3 +1,4 @@
+import type { ChangeOptions, PutOptions, Tagged } from "./conditions.js";
 import { type PageQuery, paginate } from "./paging.js";
 import { type CallOptions, path, Resource } from "./transport.js";
 
@@ -23,6 +24,18 @@ export interface Me extends Principal {
 export interface Key {
   id: string;
   createdAt: string;
+  label?: string;
+  expiresAt?: string;
+  /** The key's last characters. */
+  lastFour?: string;
+  /** Up to 10 minutes behind. */
+  lastUsedAt?: string;
+}
+
+export interface KeyOptions extends CallOptions {
+  label?: string;
+  /** In the future. Without it, the key never expires. */
+  expiresAt?: Date | string;
 }
 
 /** The id of the key or organization that was created, and an API key that is shown this once. */
@@ -48,7 +61,7 @@ export interface StreamToken {
 
 export class Principals extends Resource {
   /** Creates the principal, or replaces its permissions and scope. */
-  put(id: string, grant: Grant, options?: CallOptions): Promise<Principal> {
+  put(id: string, grant: Grant, options?: PutOptions): Promise<Tagged<Principal>> {
     return this.transport.call("PUT", path`/v1/principals/${id}`, { ...options, body: grant });
   }
 
@@ -56,19 +69,21 @@ export class Principals extends Resource {
     return paginate(this.transport, "/v1/principals", "principals", query);
   }
 
-  get(id: string, options?: CallOptions): Promise<Principal> {
+  get(id: string, options?: CallOptions): Promise<Tagged<Principal>> {
     return this.transport.call("GET", path`/v1/principals/${id}`, options);
   }
 
   /** Also revokes its keys and disables its subscriptions. */
-  delete(id: string, options?: CallOptions): Promise<void> {
+  delete(id: string, options?: ChangeOptions): Promise<void> {
     return this.transport.call("DELETE", path`/v1/principals/${id}`, options);
   }
 }
 
 export class Keys extends Resource {
-  create(principalId: string, options?: CallOptions): Promise<IssuedKey> {
-    return this.transport.call("POST", path`/v1/principals/${principalId}/keys`, options);
+  create(principalId: string, { label, expiresAt, signal }: KeyOptions = {}): Promise<IssuedKey> {
+    // JSON writes an invalid Date as null, which means never.
+    if (expiresAt instanceof Date && Number.isNaN(expiresAt.getTime())) throw new TypeError("expiresAt is an invalid Date");
+    return this.transport.call("POST", path`/v1/principals/${principalId}/keys`, { signal, body: { label, expiresAt } });
   }
 
   list(principalId: string, query?: PageQuery): AsyncIterable<Key> {
@@ -87,12 +102,12 @@ export class Organizations extends Resource {
   }
 
   /** Reads the key's own organization. */
-  current(options?: CallOptions): Promise<Organization> {
+  current(options?: CallOptions): Promise<Tagged<Organization>> {
     return this.transport.call("GET", "/v1/organization", options);
   }
 
   /** Changes the settings given, in the key's own organization. */
-  update(settings: OrganizationSettings, options?: CallOptions): Promise<Organization> {
+  update(settings: OrganizationSettings, options?: ChangeOptions): Promise<Tagged<Organization>> {
     return this.transport.call("PATCH", "/v1/organization", { ...options, body: settings });
   }
 }

@@ -1,3 +1,4 @@
+import type { PutOptions, Tagged } from "./conditions.js";
 import { type PageQuery, paginate } from "./paging.js";
 import { type CallOptions, path, Resource } from "./transport.js";
 
@@ -26,7 +27,7 @@ export interface EventType extends Required<TypeDefinition> {
 
 export class EventTypes extends Resource {
   /** Adds the event type, or replaces its whole definition. */
-  put(type: string, definition: TypeDefinition = {}, options?: CallOptions): Promise<EventType> {
+  put(type: string, definition: TypeDefinition = {}, options?: PutOptions): Promise<Tagged<EventType>> {
     return this.transport.call("PUT", path`/v1/event-types/${type}`, { ...options, body: definition });
   }
 
@@ -35,7 +36,7 @@ export class EventTypes extends Resource {
     return paginate(this.transport, "/v1/event-types", "eventTypes", query);
   }
 
-  get(type: string, options?: CallOptions): Promise<EventType> {
+  get(type: string, options?: CallOptions): Promise<Tagged<EventType>> {
     return this.transport.call("GET", path`/v1/event-types/${type}`, options);
   }
 }

@@ -1,3 +1,4 @@
+import type { ChangeOptions, PutOptions, Tagged } from "./conditions.js";
 import { type PageQuery, paginate } from "./paging.js";
 import { type CallOptions, path, Resource } from "./transport.js";
 
@@ -22,7 +23,7 @@ export interface Lag {
 
 export class Consumers extends Resource {
   /** Creates the consumer, or moves it, to the place after a cursor or an event id. */
-  put(name: string, cursor: string, options?: CallOptions): Promise<Consumer> {
+  put(name: string, cursor: string, options?: PutOptions): Promise<Tagged<Consumer>> {
     return this.transport.call("PUT", path`/v1/consumers/${name}`, { ...options, body: { cursor } });
   }
 
@@ -30,11 +31,11 @@ export class Consumers extends Resource {
     return paginate(this.transport, "/v1/consumers", "consumers", query);
   }
 
-  get(name: string, options?: CallOptions): Promise<Consumer> {
+  get(name: string, options?: CallOptions): Promise<Tagged<Consumer>> {
     return this.transport.call("GET", path`/v1/consumers/${name}`, options);
   }
 
-  delete(name: string, options?: CallOptions): Promise<void> {
+  delete(name: string, options?: ChangeOptions): Promise<void> {
     return this.transport.call("DELETE", path`/v1/consumers/${name}`, options);
   }
 }

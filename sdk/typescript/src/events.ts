@@ -3,15 +3,13 @@ import { Consumers } from "./consumers.js";
 import type { EventOf, NewEvent } from "./event.js";
 import { Feed, type FeedPage, type FeedQuery } from "./feed.js";
 import { checkFilters, type Filters } from "./filters.js";
-import { randomId } from "./random.js";
+import { type IdempotencyOptions, once } from "./idempotency.js";
 import { EventStream, type StreamOptions } from "./stream.js";
 import type { Delivery, Queued } from "./subscriptions.js";
 import { type CallOptions, path, Resource } from "./transport.js";
 
-export interface PublishOptions extends CallOptions {
-  /** The default is random, and covers this call's retries. Give your own to cover a restart of your process too. */
-  idempotencyKey?: string;
-}
+/** A blank `idempotencyKey` stands for none here. */
+export type PublishOptions = IdempotencyOptions;
 
 export interface FeedPageQuery extends FeedQuery {
   /** The newest `limit` matching events, oldest first. Not with `cursor` or `since`. */
@@ -30,7 +28,7 @@ export class Events<M> extends Resource {
   }
 
   #record<T>(route: string, body: unknown, { idempotencyKey, signal }: PublishOptions = {}): Promise<T> {
-    return this.transport.call("POST", route, { body, signal, idempotencyKey: idempotencyKey || randomId() });
+    return this.transport.call("POST", route, { body, ...once({ signal, idempotencyKey: idempotencyKey?.trim() || undefined }) });
   }
 
   /** Reads one page of the feed. */
@@ -64,7 +62,7 @@ export class Events<M> extends Resource {
     return this.transport.call("GET", path`/v1/events/${id}`, options);
   }
 
-  redeliver(id: string, subscriptionId: string, options?: CallOptions): Promise<Queued> {
-    return this.transport.call("POST", path`/v1/events/${id}/redeliver`, { ...options, body: { endpoint: subscriptionId } });
+  redeliver(id: string, subscriptionId: string, options?: IdempotencyOptions): Promise<Queued> {
+    return this.transport.call("POST", path`/v1/events/${id}/redeliver`, { ...once(options), body: { endpoint: subscriptionId } });
   }
 }

@@ -28,9 +28,9 @@ export class FrameParser {
         this.#addField(line);
         continue;
       }
-      const { data, ...fields } = this.#frame;
+      const frame = this.#frame;
       this.#frame = {};
-      if (data !== undefined) yield { ...fields, data };
+      if (frame.data !== undefined || frame.id) yield { data: "", ...frame };
     }
     if (this.#partialLine.length + (this.#frame.data?.length ?? 0) > maxFrameLength) {
       throw new EventailError("the stream sent a frame larger than any event");

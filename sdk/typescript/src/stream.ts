@@ -1,4 +1,4 @@
-import { ConnectionError, EventailError } from "./errors.js";
+import { ApiError, ConnectionError, EventailError } from "./errors.js";
 import type { EventOf } from "./event.js";
 import { parseJson } from "./json.js";
 import { Attempt, backOff, isTransient } from "./retry.js";
@@ -21,11 +21,21 @@ export interface StreamOptions {
 const eventStream = "text/event-stream";
 
 /**
+ * A frame's event, or undefined for a control frame. A name doesn't tell them apart, since the service's own events
+ * are called eventail.* too and a later server may add control frames. An event's data repeats the frame's id.
+ */
+function eventIn<M>(frame: Frame): EventOf<M> | undefined {
+  if (!frame.id || !frame.data.startsWith("{")) return undefined;
+  const event = parseJson(frame.data) as EventOf<M>;
+  return event.id === frame.id ? event : undefined;
+}
+
+/**
  * Events as they are recorded, in order and once each. It connects when the loop starts. Once it
  * has opened, it reconnects for as long as it takes; only a refusal, such as a 401, ends it.
  */
 export class EventStream<M> implements AsyncIterable<EventOf<M>> {
-  /** The position after the last event handed out. */
+  /** The position after the last event handed out, or a later one that the server has reported at a heartbeat. */
   cursor: string | undefined;
   readonly #transport: Transport;
   readonly #route: string;
@@ -61,14 +71,14 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
           if (frame.event === "stream-overflow" || frame.event === "server-shutdown") {
             throw new ConnectionError(`the stream ended with ${frame.event}`);
           }
+          const event = eventIn<M>(frame);
           this.cursor = frame.id || this.cursor;
           if (frame.event === "stream-open") {
             failures = 0;
             maxRetries = Infinity;
             onOpen?.();
-          } else if (frame.id) {
-            yield parseJson(frame.data) as EventOf<M>;
           }
+          if (event) yield event;
         }
       } catch (error) {
         if (!isTransient(error) || failures >= maxRetries) throw error;
@@ -82,7 +92,7 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
   async *#frames(): AsyncGenerator<Frame, never> {
     const attempt = new Attempt(this.#options.idleTimeoutMs ?? 40_000, this.#options.signal);
     try {
-      const reader = (await this.#connect(attempt)).getReader();
+      const reader = (await this.#open(attempt)).getReader();
       const parser = new FrameParser();
       for (;;) {
         const { done, value } = await attempt.within(() => reader.read());
@@ -94,14 +104,24 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
     }
   }
 
-  async #connect(attempt: Attempt): Promise<ReadableStream<Uint8Array>> {
+  /** Asks for checkpoints, and does without them on a server that is too old to know the key. */
+  async #open(attempt: Attempt): Promise<ReadableStream<Uint8Array>> {
+    try {
+      return await this.#connect(attempt, { checkpoints: true, ...this.#query });
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 400 && error.message.includes("checkpoints"))) throw error;
+      return this.#connect(attempt, this.#query);
+    }
+  }
+
+  async #connect(attempt: Attempt, query: object): Promise<ReadableStream<Uint8Array>> {
     const { signal } = attempt;
     const { streamToken } = this.#transport;
     const token = streamToken && (await attempt.within(() => streamToken(signal)));
     const headers = streamToken ? new Headers() : this.#transport.authorization();
     headers.set("Accept", eventStream);
     // In the query, the last id spares a browser the preflight that a header would cost.
-    const url = this.#transport.url(this.#route, { ...this.#query, lastEventId: this.cursor, token });
+    const url = this.#transport.url(this.#route, { ...query, lastEventId: this.cursor, token });
     const response = await attempt.within(() => this.#transport.send(url, { headers, signal }));
     if (!response.body || !response.headers.get("Content-Type")?.startsWith(eventStream)) {
       throw new EventailError(`the answer is not an event stream; is ${url.origin} an Eventail server?`);

@@ -1,4 +1,6 @@
+import type { ChangeOptions, Tagged } from "./conditions.js";
 import type { OneOrMany } from "./event.js";
+import { type IdempotencyOptions, once } from "./idempotency.js";
 import { type PageQuery, paginate } from "./paging.js";
 import { type CallOptions, path, Resource } from "./transport.js";
 
@@ -36,7 +38,7 @@ export interface Subscription extends Omit<SubscriptionSettings, "secret" | "hea
   principalId: string;
   createdAt: string;
   updatedAt: string;
-  /** Only in the answer to its creation. */
+  /** Only in the answer to `create` and `update`. */
   warnings?: string[];
 }
 
@@ -73,30 +75,30 @@ export interface Queued {
 }
 
 export class Subscriptions extends Resource {
-  create(settings: SubscriptionSettings, options?: CallOptions): Promise<Subscription> {
-    return this.transport.call("POST", "/v1/subscriptions", { ...options, body: settings });
+  create(settings: SubscriptionSettings, options?: IdempotencyOptions): Promise<Tagged<Subscription>> {
+    return this.transport.call("POST", "/v1/subscriptions", { ...once(options), body: settings });
   }
 
   list(query?: PageQuery): AsyncIterable<Subscription> {
     return paginate(this.transport, "/v1/subscriptions", "subscriptions", query);
   }
 
-  get(id: string, options?: CallOptions): Promise<Subscription> {
+  get(id: string, options?: CallOptions): Promise<Tagged<Subscription>> {
     return this.transport.call("GET", path`/v1/subscriptions/${id}`, options);
   }
 
   /** Changes only the fields given. */
-  update(id: string, changes: Partial<SubscriptionSettings>, options?: CallOptions): Promise<Subscription> {
+  update(id: string, changes: Partial<SubscriptionSettings>, options?: ChangeOptions): Promise<Tagged<Subscription>> {
     return this.transport.call("PATCH", path`/v1/subscriptions/${id}`, { ...options, body: changes });
   }
 
   /** Stops its deliveries, and keeps the record and its history. */
-  disable(id: string, options?: CallOptions): Promise<void> {
+  disable(id: string, options?: ChangeOptions): Promise<void> {
     return this.transport.call("DELETE", path`/v1/subscriptions/${id}`, options);
   }
 
-  rotateSecret(id: string, rotation: SecretRotation, options?: CallOptions): Promise<Subscription> {
-    return this.transport.call("POST", path`/v1/subscriptions/${id}/secret`, { ...options, body: rotation });
+  rotateSecret(id: string, rotation: SecretRotation, options?: ChangeOptions & IdempotencyOptions): Promise<Tagged<Subscription>> {
+    return this.transport.call("POST", path`/v1/subscriptions/${id}/secret`, { ...once(options), body: rotation });
   }
 
   /** Newest first. */
@@ -104,17 +106,17 @@ export class Subscriptions extends Resource {
     return paginate(this.transport, path`/v1/subscriptions/${id}/deliveries`, "deliveries", query);
   }
 
-  redeliver(id: string, eventId: string, options?: CallOptions): Promise<Queued> {
-    return this.transport.call("POST", path`/v1/subscriptions/${id}/redeliver/${eventId}`, options);
+  redeliver(id: string, eventId: string, options?: IdempotencyOptions): Promise<Queued> {
+    return this.transport.call("POST", path`/v1/subscriptions/${id}/redeliver/${eventId}`, once(options));
   }
 
   /** Sends `webhook.test` to this endpoint only. */
-  test(id: string, options?: CallOptions): Promise<Queued> {
-    return this.transport.call("POST", path`/v1/subscriptions/${id}/test`, options);
+  test(id: string, options?: IdempotencyOptions): Promise<Queued> {
+    return this.transport.call("POST", path`/v1/subscriptions/${id}/test`, once(options));
   }
 
   /** Sends every matching event since then that has no successful delivery. */
-  recover(id: string, since: Date | string, options?: CallOptions): Promise<{ subscriptionId: string; since: string }> {
-    return this.transport.call("POST", path`/v1/subscriptions/${id}/recover`, { ...options, body: { since } });
+  recover(id: string, since: Date | string, options?: IdempotencyOptions): Promise<{ subscriptionId: string; since: string }> {
+    return this.transport.call("POST", path`/v1/subscriptions/${id}/recover`, { ...once(options), body: { since } });
   }
 }

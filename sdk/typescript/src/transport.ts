@@ -1,4 +1,5 @@
-import { EventailError, errorOf } from "./errors.js";
+import { attachETag, type PutOptions, setConditions } from "./conditions.js";
+import { ApiError, EventailError, errorOf } from "./errors.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { Attempt, backOff, hadNoEffect, isTransient } from "./retry.js";
 
@@ -22,7 +23,7 @@ export interface CallOptions {
 
 type QueryValue = string | number | boolean | Date | readonly string[] | null | undefined;
 
-export interface Call extends CallOptions {
+export interface Call extends PutOptions {
   query?: object;
   body?: unknown;
   idempotencyKey?: string;
@@ -73,19 +74,26 @@ export class Transport {
     this.#fetch = options.fetch;
   }
 
-  async call<T>(method: Method, route: string, { query, body, idempotencyKey, heldMs = 0, signal }: Call = {}): Promise<T> {
+  async call<T>(method: Method, route: string, call: Call = {}): Promise<T> {
+    const { query, body, idempotencyKey, heldMs = 0, signal } = call;
     const url = this.url(route, query);
     const headers = this.authorization();
+    setConditions(headers, call);
+    if (idempotencyKey?.trim() === "") throw new TypeError("idempotencyKey is empty");
     if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
     if (body !== undefined) headers.set("Content-Type", "application/json");
     const request = { method, headers, body: body === undefined ? null : stringifyJson(body) };
     const mayRetry = method === "GET" || method === "PUT" || idempotencyKey ? isTransient : hadNoEffect;
 
+    let unresolved: Error | undefined; // of an earlier attempt that may have taken effect
     for (let failures = 0; ; failures++) {
       try {
         return (await this.#exchange(url, request, this.#timeoutMs + Math.max(0, heldMs), signal)) as T;
       } catch (error) {
+        // The earlier attempt may be what changed the record, so a 412 would wrongly say that nothing was done.
+        if (unresolved && error instanceof ApiError && error.status === 412) throw unresolved;
         if (!mayRetry(error) || failures >= this.maxRetries) throw error;
+        if (!hadNoEffect(error)) unresolved = error as Error;
         await backOff(failures, error, signal);
       }
     }
@@ -93,11 +101,14 @@ export class Transport {
 
   async #exchange(url: URL, request: RequestInit, timeoutMs: number, signal?: AbortSignal): Promise<unknown> {
     const attempt = new Attempt(timeoutMs, signal);
-    const text = await attempt
-      .within(async () => (await this.send(url, { ...request, signal: attempt.signal })).text())
+    const { text, etag } = await attempt
+      .within(async () => {
+        const response = await this.send(url, { ...request, signal: attempt.signal });
+        return { text: await response.text(), etag: response.headers.get("ETag") };
+      })
       .finally(attempt.end);
     try {
-      return text ? parseJson(text) : undefined;
+      return text ? attachETag(parseJson(text), etag) : undefined;
     } catch (cause) {
       throw new EventailError(`the answer is not JSON; is ${this.#url} an Eventail server?`, { cause });
     }

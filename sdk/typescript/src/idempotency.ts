@@ -1,0 +1,12 @@
+import { randomId } from "./random.js";
+import type { CallOptions } from "./transport.js";
+
+export interface IdempotencyOptions extends CallOptions {
+  /** The default is random, and covers this call's retries. Give your own to cover a restart of your process too. */
+  idempotencyKey?: string;
+}
+
+/** Has a call take effect once, however often it is retried. */
+export function once(options?: IdempotencyOptions): IdempotencyOptions {
+  return { ...options, idempotencyKey: options?.idempotencyKey ?? randomId() };
+}
