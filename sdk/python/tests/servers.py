@@ -1,10 +1,12 @@
-"""The real server, and a scripted one for the faults that it can't be asked to show."""
+"""The real server, and a scripted one and a proxy for the faults that it can't be asked to show."""
 
 import os
 import queue
 import subprocess
 import threading
+from contextlib import closing
 from dataclasses import dataclass, field
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -57,6 +59,7 @@ class Request:
     headers: dict[str, str]
     body: bytes
     client_port: int
+    target: str
 
 
 class Scripted(ThreadingHTTPServer):
@@ -79,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.put(Request(dict(self.headers), body, self.client_address[1]))
+        self.server.requests.put(Request(dict(self.headers), body, self.client_address[1], self.path))
         answer = self.server.answers.pop(0) if self.server.answers else Answer()
         if answer is DROP:
             self.close_connection = True
@@ -93,3 +96,35 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(answer.body)
 
     do_GET = do_PUT = do_POST
+
+
+class LossyProxy(ThreadingHTTPServer):
+    """Serves a server under a path prefix, and loses the answer to every other write."""
+
+    def __init__(self, upstream: str) -> None:
+        super().__init__(("127.0.0.1", 0), _Forwarder)
+        self.url = f"http://127.0.0.1:{self.server_port}/ev/"
+        self.upstream = upstream.removeprefix("http://")
+        self.keys: list[str | None] = []  # each write's Idempotency-Key
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+
+class _Forwarder(BaseHTTPRequestHandler):
+    server: LossyProxy
+
+    def do_GET(self) -> None:
+        _, _, target = self.path.partition("/ev")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        with closing(HTTPConnection(self.server.upstream)) as upstream:
+            upstream.request(self.command, target, body, dict(self.headers))
+            response = upstream.getresponse()
+            answer = response.read()
+        if self.command != "GET":
+            self.server.keys.append(self.headers["Idempotency-Key"])
+            if len(self.server.keys) % 2:
+                return
+        self.send_response(response.status)
+        self.end_headers()
+        self.wfile.write(answer)
+
+    do_POST = do_PUT = do_DELETE = do_GET

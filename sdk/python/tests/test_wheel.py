@@ -1,9 +1,10 @@
-"""Builds the wheel, and uses it as someone without the checkout would."""
+"""Builds the wheel from the sdist, as pip does, and uses it as someone without the checkout would."""
 
 import json
 import shutil
 import subprocess
 import sys
+import tarfile
 import venv
 import zipfile
 from pathlib import Path
@@ -34,7 +35,12 @@ def test_the_wheel_runs_the_main_job(
         env = {"EVENTAIL_URL": server.url, "EVENTAIL_API_KEY": key, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True, timeout=60)
 
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=SDK, check=True)
+    build = [sys.executable, "-m", "hatchling", "build", "-d", str(tmp_path), "-t"]
+    subprocess.run([*build, "sdist"], cwd=SDK, check=True)
+    source = tmp_path / f"eventail-{eventail.__version__}"
+    with tarfile.open(f"{source}.tar.gz") as sdist:
+        sdist.extractall(tmp_path, filter="data")
+    subprocess.run([*build, "wheel"], cwd=source, check=True)
     wheel = tmp_path / f"eventail-{eventail.__version__}-py3-none-any.whl"
     with zipfile.ZipFile(wheel) as archive:
         assert "eventail/py.typed" in archive.namelist()

@@ -2,6 +2,7 @@
 
 from . import types
 from ._client import Client
+from ._conditions import with_etag
 from ._errors import APIConnectionError, APIError, CursorExpiredError, EventailError, VerificationError
 from ._feed import Feed
 from ._stream import Stream
@@ -26,4 +27,5 @@ __all__ = [
     "types",
     "verify",
     "verify_batch",
+    "with_etag",
 ]

@@ -3,7 +3,7 @@ from typing import cast
 
 from ._transport import Transport
 from ._wire import fields, path
-from .types import IssuedKey, Key, Organization, Principal
+from .types import IssuedKey, Key, Organization, Principal, Time
 
 
 class Principals:
@@ -17,10 +17,13 @@ class Principals:
         permissions: Sequence[str],
         namespace: str | None = None,
         namespace_prefix: str | None = None,
+        if_match: str | None = None,
+        create_only: bool = False,
     ) -> Principal:
         """Creates a principal, or replaces its permissions and scope."""
         body = fields(permissions=permissions, namespace=namespace, namespace_prefix=namespace_prefix)
-        return cast(Principal, self._transport.request("PUT", path("principals", principal_id), body))
+        route = path("principals", principal_id)
+        return cast(Principal, self._transport.request("PUT", route, body, if_match=if_match, create_only=create_only))
 
     def list(self, *, page_size: int | None = None) -> Iterator[Principal]:
         return self._transport.paginate(path("principals"), "principals", limit=page_size)
@@ -28,17 +31,19 @@ class Principals:
     def get(self, principal_id: str) -> Principal:
         return cast(Principal, self._transport.request("GET", path("principals", principal_id)))
 
-    def delete(self, principal_id: str) -> None:
+    def delete(self, principal_id: str, *, if_match: str | None = None) -> None:
         """Also revokes its keys and disables its subscriptions."""
-        self._transport.request("DELETE", path("principals", principal_id))
+        self._transport.request("DELETE", path("principals", principal_id), if_match=if_match)
 
 
 class Keys:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def create(self, principal_id: str) -> IssuedKey:
-        return cast(IssuedKey, self._transport.request("POST", path("principals", principal_id, "keys")))
+    def create(self, principal_id: str, *, label: str | None = None, expires_at: Time | None = None) -> IssuedKey:
+        """Gives a principal another key. Without `expires_at`, it never expires."""
+        body = fields(label=label, expires_at=expires_at)
+        return cast(IssuedKey, self._transport.request("POST", path("principals", principal_id, "keys"), body))
 
     def list(self, principal_id: str, *, page_size: int | None = None) -> Iterator[Key]:
         return self._transport.paginate(path("principals", principal_id, "keys"), "keys", limit=page_size)
@@ -59,7 +64,7 @@ class Organizations:
         """Reads the key's own organization."""
         return cast(Organization, self._transport.request("GET", path("organization")))
 
-    def update(self, *, strict_event_types: bool | None = None) -> Organization:
+    def update(self, *, strict_event_types: bool | None = None, if_match: str | None = None) -> Organization:
         """Changes the settings given, in the key's own organization."""
         body = fields(strict_event_types=strict_event_types)
-        return cast(Organization, self._transport.request("PATCH", path("organization"), body))
+        return cast(Organization, self._transport.request("PATCH", path("organization"), body, if_match=if_match))

@@ -19,10 +19,13 @@ class EventTypes:
         description: str | None = None,
         status: TypeStatus | None = None,
         schema: JSONSchema | None = None,
+        if_match: str | None = None,
+        create_only: bool = False,
     ) -> EventType:
         """Adds an event type, or replaces its whole definition. By default it is active and has no schema."""
         body = fields(description=description, status=status, schema=schema)
-        return cast(EventType, self._transport.request("PUT", path("event-types", event_type), body))
+        route = path("event-types", event_type)
+        return cast(EventType, self._transport.request("PUT", route, body, if_match=if_match, create_only=create_only))
 
     def list(self, *, page_size: int | None = None) -> Iterator[EventType]:
         """Yields the catalog, built-in types included, in the order of the names."""

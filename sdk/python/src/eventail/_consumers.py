@@ -12,9 +12,10 @@ class Consumers:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def put(self, name: str, cursor: str) -> Consumer:
+    def put(self, name: str, cursor: str, *, if_match: str | None = None, create_only: bool = False) -> Consumer:
         """Creates a consumer, or moves it, to the place after a cursor or an event id."""
-        return cast(Consumer, self._transport.request("PUT", path("consumers", name), {"cursor": cursor}))
+        route, body = path("consumers", name), {"cursor": cursor}
+        return cast(Consumer, self._transport.request("PUT", route, body, if_match=if_match, create_only=create_only))
 
     def list(self, *, page_size: int | None = None) -> Iterator[Consumer]:
         return self._transport.paginate(path("consumers"), "consumers", limit=page_size)
@@ -22,5 +23,5 @@ class Consumers:
     def get(self, name: str) -> Consumer:
         return cast(Consumer, self._transport.request("GET", path("consumers", name)))
 
-    def delete(self, name: str) -> None:
-        self._transport.request("DELETE", path("consumers", name))
+    def delete(self, name: str, *, if_match: str | None = None) -> None:
+        self._transport.request("DELETE", path("consumers", name), if_match=if_match)

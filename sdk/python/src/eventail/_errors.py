@@ -7,7 +7,7 @@ class EventailError(Exception):
     """The base of the SDK's errors."""
 
     idempotency_key: str | None = None
-    """The key that a failed publish was sent with. Publishing again with it records nothing twice."""
+    """The key that a failed call was sent with, if it takes one. Calling again with it does nothing twice."""
 
 
 class APIConnectionError(EventailError):

@@ -1,5 +1,4 @@
 import threading
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Unpack, cast
 
@@ -8,7 +7,7 @@ from ._consumers import Consumers
 from ._feed import Feed
 from ._stream import IDLE_TIMEOUT, Stream
 from ._transport import Transport
-from ._wire import fields, filter_query, path, query_string
+from ._wire import fields, filter_query, path
 from .types import EventDetail, EventT, FeedFilters, FeedPage, Filters, NewEvent, Queued, StreamToken, Time
 
 
@@ -113,7 +112,7 @@ class Events(Generic[EventT]):
         """Follows events live: after `cursor`, or else from when the stream opens."""
         query = filter_query(filters)
         query["event"] = query.pop("types", None)
-        return Stream(self._transport, path("streams", "events") + query_string(query), cursor, idle_timeout)
+        return Stream(self._transport, path("streams", "events"), query, cursor, idle_timeout)
 
     def create_stream_token(self) -> StreamToken:
         """Makes a token with which a browser opens one stream, seeing what this key sees."""
@@ -123,16 +122,17 @@ class Events(Generic[EventT]):
         """Reads an event and its deliveries."""
         return cast(EventDetail[EventT], self._transport.request("GET", path("events", event_id)))
 
-    def redeliver(self, event_id: str, subscription_id: str) -> Queued:
+    def redeliver(self, event_id: str, subscription_id: str, *, idempotency_key: str | None = None) -> Queued:
         """Sends an event to a subscription again."""
         body = {"endpoint": subscription_id}
-        return cast(Queued, self._transport.request("POST", path("events", event_id, "redeliver"), body))
+        return cast(Queued, self._transport.post_once(path("events", event_id, "redeliver"), body, idempotency_key))
 
     def _page(self, query: Mapping[str, object], held: float = 0) -> FeedPage[EventT]:
         return cast(FeedPage[EventT], self._transport.request("GET", path("events"), query=query, held=held))
 
     def _publish(self, route: str, body: object, key: str | None) -> Any:
-        return self._transport.request("POST", route, body, idempotency_key=key or str(uuid.uuid4()), repeatable=True)
+        # A blank key stands for none here.
+        return self._transport.post_once(route, body, key if key and key.strip() else None)
 
 
 class Executions(Generic[EventT]):
@@ -147,4 +147,4 @@ class Executions(Generic[EventT]):
         self, execution_id: str, *, cursor: str | None = None, idle_timeout: float = IDLE_TIMEOUT
     ) -> Stream[EventT]:
         """Replays an execution's history in recorded order, then follows it live."""
-        return Stream(self._transport, path("executions", execution_id, "events"), cursor, idle_timeout)
+        return Stream(self._transport, path("executions", execution_id, "events"), {}, cursor, idle_timeout)

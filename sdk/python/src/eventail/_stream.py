@@ -1,11 +1,11 @@
 import socket
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Self
 
 from . import _retry, _wire
-from ._errors import APIConnectionError, EventailError
+from ._errors import APIConnectionError, APIError, EventailError
 from ._sse import Frame, read_frames
 from ._transport import NETWORK_ERRORS, Transport
 from .types import EventT
@@ -22,12 +22,15 @@ class Stream(Iterator[EventT]):
     """
 
     cursor: str | None
-    """Resumes after the last event yielded, here or in the feed."""
+    """Resumes after the last event yielded, here or in the feed. Each heartbeat moves it on too."""
 
-    def __init__(self, transport: Transport, target: str, cursor: str | None, idle_timeout: float) -> None:
+    def __init__(
+        self, transport: Transport, path: str, query: Mapping[str, object], cursor: str | None, idle_timeout: float
+    ) -> None:
         self.cursor = cursor
         self._transport = transport
-        self._target = target
+        self._plain_target = path + _wire.query_string(query)
+        self._checkpointed_target = path + _wire.query_string({**query, "checkpoints": "true"})
         self._idle_timeout = idle_timeout
         self._opened = False
         self._closed = threading.Event()
@@ -45,10 +48,9 @@ class Stream(Iterator[EventT]):
 
     def __next__(self) -> EventT:
         while frame := self._advance():
-            # A frame with no id is a control frame, perhaps of a later server.
-            if frame.id and frame.name != "stream-open":
-                event: EventT = _wire.decode(frame.data, self._transport.parse_float)
-                self.cursor = frame.id
+            event = self._event_in(frame)
+            self.cursor = frame.id or self.cursor
+            if event:
                 return event
         raise StopIteration
 
@@ -63,6 +65,17 @@ class Stream(Iterator[EventT]):
             self._frames.close()
             self._reading.release()
 
+    def _event_in(self, frame: Frame) -> EventT | None:
+        """Returns None for a control frame.
+
+        A name doesn't tell them apart, since the service's own events are called eventail.* too and a later server
+        may add control frames. An event's data repeats the frame's id.
+        """
+        if not frame.id or not frame.data.startswith(b"{"):
+            return None
+        event: EventT = _wire.decode(frame.data, self._transport.parse_float)
+        return event if event.get("id") == frame.id else None
+
     def _advance(self) -> Frame | None:
         with self._reading:
             frame = next(self._frames, None)
@@ -75,7 +88,7 @@ class Stream(Iterator[EventT]):
         failures = 0
         while not self._closed.is_set():
             try:
-                with closing(self._read_connection()) as frames:
+                with closing(self._read_with_checkpoints()) as frames:
                     for frame in frames:
                         failures = 0
                         yield frame
@@ -87,7 +100,16 @@ class Stream(Iterator[EventT]):
                 _retry.wait_out(failures, error, self._closed)
                 failures += 1
 
-    def _read_connection(self) -> Generator[Frame, None, None]:
+    def _read_with_checkpoints(self) -> Generator[Frame, None, None]:
+        """Asks for checkpoints, and does without them on a server that is too old to know the key."""
+        try:
+            yield from self._read_connection(self._checkpointed_target)
+        except APIError as error:
+            if error.status != 400 or "checkpoints" not in error.message:
+                raise
+            yield from self._read_connection(self._plain_target)
+
+    def _read_connection(self, target: str) -> Generator[Frame, None, None]:
         """Yields one connection's frames, then raises why it ended."""
         headers = {"Accept": "text/event-stream"} | ({"Last-Event-ID": self.cursor} if self.cursor else {})
         try:
@@ -97,7 +119,7 @@ class Stream(Iterator[EventT]):
                 connection.sock.settimeout(self._idle_timeout)
                 if self._closed.is_set():
                     return
-                with self._transport.send(connection, "GET", self._target, None, headers) as response:
+                with self._transport.send(connection, "GET", target, None, headers) as response:
                     for frame in read_frames(response):
                         if frame.name == "stream-open":
                             # An execution's stream opens with no id.

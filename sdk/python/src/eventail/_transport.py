@@ -4,6 +4,7 @@ import itertools
 import re
 import ssl
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
@@ -11,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import _retry, _wire
+from ._conditions import condition_headers, latest_etag
 from ._errors import APIConnectionError, APIError, CursorExpiredError, EventailError
 from ._pool import Pool
 from ._version import __version__
@@ -56,6 +58,8 @@ class Transport:
         *,
         query: Mapping[str, object] | None = None,
         idempotency_key: str | None = None,
+        if_match: str | None = None,
+        create_only: bool = False,
         repeatable: bool = False,
         held: float = 0,
     ) -> Any:
@@ -65,17 +69,32 @@ class Transport:
         """
         target = path + _wire.query_string(query or {})
         content = None if body is None else _wire.encode(body)
-        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+        headers = condition_headers(if_match, create_only)
+        if idempotency_key:
+            headers["Idempotency-Key"] = idempotency_key
         may_retry = _retry.is_transient if repeatable or method in ("GET", "PUT", "PATCH") else _retry.had_no_effect
+        unresolved: EventailError | None = None  # of an earlier attempt that may have taken effect
         for failures in itertools.count():
             try:
                 return self._attempt(method, target, content, headers, held)
             except EventailError as error:
+                error.idempotency_key = idempotency_key
+                # The earlier attempt may be what changed the record, so a 412 would wrongly say that nothing was done.
+                if unresolved and isinstance(error, APIError) and error.status == 412:
+                    raise unresolved from error
                 pause = _retry.pause(failures, error)
                 if failures >= self.max_retries or not may_retry(error) or pause > LONGEST_RETRY_AFTER:
-                    error.idempotency_key = idempotency_key
                     raise
+                if not _retry.had_no_effect(error):
+                    unresolved = error
                 time.sleep(pause)
+
+    def post_once(self, path: str, body: object, idempotency_key: str | None, *, if_match: str | None = None) -> Any:
+        """Has a POST take effect once, however many tries that takes: under the caller's key, or else a random one."""
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if not key.strip():
+            raise ValueError("idempotency_key is empty")
+        return self.request("POST", path, body, idempotency_key=key, if_match=if_match, repeatable=True)
 
     def paginate(self, path: str, plural: str, **query: object) -> Iterator[Any]:
         while True:
@@ -114,6 +133,7 @@ class Transport:
                 raise self.unreachable(error) from error
             raise
         self.pool.give_back(connection)
+        latest_etag.set(response.getheader("ETag"))
         try:
             return None if response.status == 204 else _wire.decode(answer, self.parse_float)
         except ValueError as error:

@@ -200,8 +200,14 @@ class Identity(Grant):
 
 
 class Key(TypedDict):
+    """`lastFour` is the key's last characters, and `lastUsedAt` is up to 10 minutes behind."""
+
     id: str
     createdAt: str
+    label: NotRequired[str]
+    expiresAt: NotRequired[str]
+    lastFour: NotRequired[str]
+    lastUsedAt: NotRequired[str]
 
 
 class IssuedKey(TypedDict):
