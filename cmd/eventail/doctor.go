@@ -18,7 +18,8 @@ func newDoctor() *cobra.Command {
 read the feed and an execution, resume both kinds of stream and, given a URL, send webhooks.
 
 It records a few events of the type doctor.check, which consumers of every type also get.
-With --webhook-url it leaves one inactive subscription.`,
+If the catalog is strict, it adds that type. With --webhook-url it leaves one inactive
+subscription. A check that the key or the catalog doesn't allow is skipped, with the reason.`,
 		Example: "  eventail doctor --webhook-url https://example.com/hook",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

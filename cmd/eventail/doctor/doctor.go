@@ -12,6 +12,9 @@ import (
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
 )
 
+// indent aligns a further line with the text after a check's name.
+var indent = strings.Repeat(" ", 24)
+
 // Options say what to check.
 type Options struct {
 	URL, Key string
@@ -25,13 +28,13 @@ type Options struct {
 type check struct {
 	name string
 	run  func(context.Context) error
-	// suspect says where to look if it fails.
+	// needs names the earlier checks without which it can't run.
+	needs []string
+	// suspect says where to look if it fails, and the failure doesn't name its cause.
 	suspect string
-	// vital says that the later checks depend on it.
-	vital bool
 }
 
-// A skipped error says why a check doesn't apply.
+// A skipped error says why a check doesn't apply, in one line or more.
 type skipped string
 
 func (s skipped) Error() string { return string(s) }
@@ -39,26 +42,22 @@ func (s skipped) Error() string { return string(s) }
 // Run prints a line for each check, and returns an error if any failed.
 func Run(ctx context.Context, out io.Writer, options Options) error {
 	e := newExam(options)
-	failed, blocked := 0, ""
+	failed := 0
 	for _, c := range e.checks() {
-		var err error = skipped("it needs " + blocked)
 		started := time.Now()
-		if blocked == "" {
-			ctx, cancel := context.WithTimeout(ctx, options.Patience)
-			err = c.run(ctx)
-			cancel()
-		}
-		line := fmt.Sprintf("ok    %-17s %s", c.name, time.Since(started).Round(time.Millisecond))
+		err := e.run(ctx, c)
+		verdict, lines := "ok", []string{time.Since(started).Round(time.Millisecond).String()}
 		if why, ok := errors.AsType[skipped](err); ok {
-			line = fmt.Sprintf("skip  %-17s %s", c.name, why)
+			verdict, lines = "skip", strings.Split(string(why), "\n")
 		} else if err != nil {
 			cause := output.Escape(strings.TrimPrefix(err.Error(), "eventail: ")) // it may quote the server
-			line = fmt.Sprintf("FAIL  %-17s %s\n%24sLook at %s.", c.name, cause, "", c.suspect)
-			if failed++; c.vital {
-				blocked = c.name
-			}
+			verdict, lines = "FAIL", []string{cause, "Look at " + suspectFor(c, err) + "."}
+			failed++
 		}
-		if _, err := fmt.Fprintln(out, line); err != nil {
+		if e.remark != "" {
+			lines = append(lines, e.remark)
+		}
+		if _, err := fmt.Fprintf(out, "%-5s %-17s %s\n", verdict, c.name, strings.Join(lines, "\n"+indent)); err != nil {
 			return err
 		}
 	}
@@ -68,16 +67,34 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	return nil
 }
 
+// run runs a check, unless one that it needs has not passed.
+func (e *exam) run(ctx context.Context, c check) error {
+	e.remark = ""
+	for _, name := range c.needs {
+		if !e.passed[name] {
+			return skipped("it needs " + name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, e.Patience)
+	defer cancel()
+	err := c.run(ctx)
+	e.passed[c.name] = err == nil
+	return err
+}
+
 func (e *exam) checks() []check {
+	published := []string{"health", "key", "publish"}
 	return []check{
-		{"health", e.health, "the URL, and on AWS at CloudFront and the api function's log", true},
-		{"key", e.key, "the API key, and whether a proxy drops the Authorization header", true},
-		{"publish", e.publishFirst, "the key's permissions, and the log and state tables", true},
-		{"feed", e.feed, "the key's permissions (it needs events:read), and the log table", false},
-		{"readback", e.readback, "whether a proxy decodes the path; on AWS, at the CloudFront Function", false},
-		{"stream resume", e.resumeStream, "whether a proxy buffers answers; on AWS, at the load balancer and the stream task", false},
-		{"execution stream", e.executionStream, "routing by the Accept header; on AWS, at the CloudFront Function", false},
-		{"test webhook", e.testWebhook, "the receiver, and on AWS at the queues, the deliver function and the KMS key", true},
-		{"event webhook", e.eventWebhook, "the change stream; on AWS, at the dispatch function", false},
+		{"health", e.health, nil, "the URL, with any path prefix; on AWS, at CloudFront and the api function's log"},
+		{"key", e.key, []string{"health"}, "the URL, with any path prefix, and the state table"},
+		{"publish", e.publishFirst, []string{"health", "key"}, "the server's log, and the log and state tables"},
+		{"feed", e.reading(e.feed), published, "whether a proxy caches answers or drops the query, and the log table"},
+		{"readback", e.reading(e.readback), published, "whether a proxy decodes the path; on AWS, at the CloudFront Function"},
+		{"stream resume", e.reading(e.resumeStream), published, "whether a proxy buffers answers; on AWS, at the load balancer and the stream task"},
+		{"execution stream", e.reading(e.executionStream), published,
+			"whether a proxy decodes the path, buffers answers or ignores the Accept header; on AWS, at the CloudFront Function"},
+		{"test webhook", e.testWebhook, []string{"health", "key"}, "the server's log; on AWS, at the queues, the deliver function and the KMS key"},
+		{"event webhook", e.reading(e.eventWebhook), []string{"health", "key", "publish", "test webhook"},
+			"the change stream; on AWS, at the dispatch function"},
 	}
 }

@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"strings"
 	"time"
 
 	eventail "github.com/eventail-dev/eventail/sdk/go"
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -28,17 +30,21 @@ type exam struct {
 	Options
 	client       *eventail.Client
 	executionID  string
-	namespace    string
-	cursor       string // from before the first event
+	grant        access.Grant // the key's
+	cursor       string       // from before the first event
 	first        eventail.Event
 	subscription string
 	// streamsWork makes it a fault if the other stream says that there are none.
 	streamsWork bool
+
+	passed map[string]bool // by the check's name
+	remark string          // what the check in hand has changed
 }
 
 func newExam(options Options) *exam {
 	return &exam{
 		Options: options,
+		passed:  map[string]bool{},
 		// A retry would hide a fault.
 		client: eventail.New(options.URL, options.Key, eventail.WithRetries(0), eventail.WithTimeout(options.Patience)),
 		// It holds what a gateway is likely to mangle in a path.
@@ -51,37 +57,90 @@ func (e *exam) health(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	// Like the SDKs, it follows no redirect.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("/healthz answered %s", response.Status)
+	if response.StatusCode == http.StatusOK {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("/healthz answered %s", response.Status)
+	if response.StatusCode/100 == 3 {
+		return explained{err, "the URL, which must be the final one, since clients follow no redirect"}
+	}
+	return err
 }
 
 func (e *exam) key(ctx context.Context) error {
 	me, err := e.client.Me(ctx)
-	e.namespace = cmp.Or(me.Namespace, me.NamespacePrefix)
+	e.grant = access.Grant{Permissions: me.Permissions, Scope: access.Scope{Namespace: me.Namespace, NamespacePrefix: me.NamespacePrefix}}
 	return err
+}
+
+// require skips a check for which the key lacks a permission: that says nothing of the deployment.
+func (e *exam) require(permission string) error {
+	if !e.grant.Has(permission) {
+		return skipped("this key lacks the permission " + permission)
+	}
+	return nil
+}
+
+// reading skips a check that has to see its event, if the key sees none.
+func (e *exam) reading(run func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if e.grant.ReadsNothing() {
+			return e.require(access.ReadEvents)
+		}
+		return run(ctx)
+	}
+}
+
+// readableWorkflow returns a workflow whose events the key reads, or none if it reads the events that have none.
+func (e *exam) readableWorkflow() string {
+	switch {
+	case e.grant.Has(access.ReadEvents):
+		return ""
+	case e.grant.Has(access.ReadAllWorkflows):
+		return "doctor"
+	}
+	for _, permission := range e.grant.Permissions {
+		if name, ok := strings.CutPrefix(permission, "workflows:"); ok {
+			return name
+		}
+	}
+	return ""
 }
 
 func (e *exam) publish(ctx context.Context) (eventail.Event, error) {
 	return e.client.Events.Publish(ctx, eventail.Draft{
-		Type: eventType, Namespace: e.namespace, ExecutionID: e.executionID, Data: json.RawMessage(`{"n":9007199254740993}`),
+		Type:        eventType,
+		Namespace:   cmp.Or(e.grant.Namespace, e.grant.NamespacePrefix),
+		Workflow:    e.readableWorkflow(),
+		ExecutionID: e.executionID,
+		Data:        json.RawMessage(`{"n":9007199254740993}`),
 	})
 }
 
 func (e *exam) publishFirst(ctx context.Context) error {
+	if err := e.require(access.PublishEvents); err != nil {
+		return err
+	}
 	end, err := e.client.Events.List(ctx, eventail.FeedQuery{Since: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)})
 	if err != nil {
 		return err
 	}
 	e.cursor = end.NextCursor
 	e.first, err = e.publish(ctx)
-	return err
+	if reasonOf(err) == "type_unknown" && e.grant.Has(access.ManageEventTypes) {
+		if err := e.addType(ctx); err != nil {
+			return err
+		}
+		e.first, err = e.publish(ctx)
+	}
+	return skipIfCatalogObjects(err)
 }
 
 func (e *exam) ownEvents() eventail.Filter {
@@ -122,7 +181,7 @@ func (e *exam) follow(ctx context.Context, stream *eventail.Stream) error {
 	stream.OnReconnect = cancel
 	want, live := e.first, false
 	for event, err := range stream.All(ctx) {
-		if refusal, ok := errors.AsType[*eventail.Error](err); ok && refusal.Reason == "streams_disabled" && !e.streamsWork {
+		if reasonOf(err) == "streams_disabled" && !e.streamsWork {
 			return skipped("this deployment serves no streams")
 		}
 		switch {
@@ -157,6 +216,9 @@ func (e *exam) subscribed(ctx context.Context, send func() (eventID string, err 
 	if e.WebhookURL == "" {
 		return skipped("no --webhook-url was given")
 	}
+	if err := e.require(access.ManageSubscriptions); err != nil {
+		return err
+	}
 	var sub eventail.Subscription
 	if e.subscription != "" {
 		sub, err = e.client.Subscriptions.Update(ctx, e.subscription, eventail.SubscriptionChange{Active: new(true)})
@@ -166,7 +228,7 @@ func (e *exam) subscribed(ctx context.Context, send func() (eventID string, err 
 		})
 	}
 	if err != nil {
-		return err
+		return explainRefusedSubscription(err)
 	}
 	e.subscription = sub.ID
 	defer func() { err = errors.Join(err, e.client.Subscriptions.Disable(context.WithoutCancel(ctx), sub.ID)) }()
@@ -191,7 +253,7 @@ func (e *exam) awaitDelivery(ctx context.Context, eventID string) error {
 			case d.LastAttempt == nil:
 				return fmt.Errorf("the delivery failed: %s", d.FailureReason)
 			default:
-				return fmt.Errorf("the attempt failed: %s", d.LastAttempt.Error)
+				return explained{fmt.Errorf("the attempt failed: %s", d.LastAttempt.Error), "the receiver; one that verifies needs --webhook-secret"}
 			}
 		}
 	}
