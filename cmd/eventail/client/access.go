@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
+	"github.com/eventail-dev/eventail/cmd/eventail/usage"
 	eventail "github.com/eventail-dev/eventail/sdk/go"
 )
 
@@ -19,9 +21,11 @@ var principalTable = output.Table[eventail.Principal]{
 }
 
 var keyTable = output.Table[eventail.Key]{
-	Header: []string{"ID", "CREATED"},
-	Row:    func(k eventail.Key) []string { return []string{k.ID, output.Time(k.CreatedAt)} },
-	Empty:  "No keys.",
+	Header: []string{"ID", "CREATED", "EXPIRES", "LAST USED", "ENDS IN", "LABEL"},
+	Row: func(k eventail.Key) []string {
+		return []string{k.ID, output.Time(k.CreatedAt), output.Time(k.ExpiresAt), output.Time(k.LastUsedAt), k.LastFour, output.Shorten(k.Label, dataWidth)}
+	},
+	Empty: "No keys.",
 }
 
 func newWhoami() *cobra.Command {
@@ -41,7 +45,7 @@ func newPrincipals() *cobra.Command {
 		connected(&cobra.Command{Use: "list", Short: "List principals"}, listPrincipals),
 		connected(&cobra.Command{Use: "show ID", Short: "Show a principal"}, showPrincipal),
 		newPutPrincipal(),
-		connected(&cobra.Command{Use: "delete ID", Short: "Delete a principal, revoke its keys and disable its subscriptions"}, deletePrincipal),
+		withIfMatch(&cobra.Command{Use: "delete ID", Short: "Delete a principal, revoke its keys and disable its subscriptions"}, deletePrincipal),
 	)
 }
 
@@ -54,14 +58,18 @@ func showPrincipal(ctx context.Context, s session, args []string) error {
 }
 
 func newPutPrincipal() *cobra.Command {
-	var grant eventail.Grant
+	var (
+		grant eventail.Grant
+		p     precondition
+	)
 	command := connected(&cobra.Command{
 		Use:     "put ID",
 		Short:   "Create a principal, or replace its permissions and scope",
 		Example: "  eventail principals put issuer --permission events:publish --namespace acme/prod/certs",
 	}, func(ctx context.Context, s session, args []string) error {
-		return s.record(s.Principals.Put(ctx, args[0], grant))
+		return s.record(conditionalPut(s.Principals, p).Put(ctx, args[0], grant))
 	})
+	p.addPutFlags(command)
 	flags := command.Flags()
 	flags.StringSliceVarP(&grant.Permissions, "permission", "p", nil, "its `permissions`, such as events:publish, events:read, workflows:* or subscriptions:manage")
 	flags.StringVar(&grant.Namespace, "namespace", "", "confine it to this `namespace`")
@@ -72,8 +80,8 @@ func newPutPrincipal() *cobra.Command {
 	return command
 }
 
-func deletePrincipal(ctx context.Context, s session, args []string) error {
-	if err := s.Principals.Delete(ctx, args[0]); err != nil {
+func deletePrincipal(ctx context.Context, s session, args []string, p precondition) error {
+	if err := ifMatch(s.Principals, p).Delete(ctx, args[0]); err != nil {
 		return err
 	}
 	return s.Result(fields{"id": args[0], "deleted": true}, "Deleted %s.", args[0])
@@ -82,7 +90,7 @@ func deletePrincipal(ctx context.Context, s session, args []string) error {
 func newKeys() *cobra.Command {
 	return group("keys", "Manage a principal's API keys", "  eventail keys create portal",
 		connected(&cobra.Command{Use: "list PRINCIPAL", Short: "List keys"}, listKeys),
-		connected(&cobra.Command{Use: "create PRINCIPAL", Short: "Create a key, which is shown once"}, createKey),
+		newCreateKey(),
 		connected(&cobra.Command{Use: "revoke PRINCIPAL KEY_ID", Short: "Revoke a key"}, revokeKey),
 	)
 }
@@ -91,8 +99,28 @@ func listKeys(ctx context.Context, s session, args []string) error {
 	return keyTable.Print(s.Printer, s.Keys.List(ctx, args[0]))
 }
 
-func createKey(ctx context.Context, s session, args []string) error {
-	return s.record(s.Keys.Create(ctx, args[0]))
+func newCreateKey() *cobra.Command {
+	var (
+		settings eventail.KeySettings
+		expires  string
+	)
+	command := connected(&cobra.Command{
+		Use:     "create PRINCIPAL",
+		Short:   "Create a key, which is shown once",
+		Example: "  eventail keys create portal --label staging --expires 90d",
+	}, func(ctx context.Context, s session, args []string) error {
+		if expires != "" {
+			expiresAt, err := usage.FutureTime("expires", expires, time.Now())
+			if err != nil {
+				return err
+			}
+			settings.ExpiresAt = &expiresAt
+		}
+		return s.record(s.Keys.CreateWith(ctx, args[0], settings))
+	})
+	command.Flags().StringVar(&settings.Label, "label", "", "a `text` that says what it is for")
+	command.Flags().StringVar(&expires, "expires", "", "end it at this `time`, or this long from now, such as 90d (default never)")
+	return command
 }
 
 func revokeKey(ctx context.Context, s session, args []string) error {

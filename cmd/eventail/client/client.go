@@ -36,6 +36,8 @@ type session struct {
 	*eventail.Client
 	output.Printer
 	server locate.Server
+	// etag is that of the server's latest answer, if it had one.
+	etag *string
 }
 
 type action func(ctx context.Context, s session, args []string) error
@@ -57,7 +59,8 @@ func connected(command *cobra.Command, run action) *cobra.Command {
 			return err
 		}
 		printer := output.Printer{Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), JSON: *asJSON}
-		return run(command.Context(), session{eventail.New(server.URL, server.Key), printer, server}, args)
+		s := session{eventail.New(server.URL, server.Key), printer, server, new(string)}
+		return run(eventail.CaptureETag(command.Context(), s.etag), s, args)
 	}
 	return command
 }
@@ -75,16 +78,19 @@ func namedArgs(command *cobra.Command, args []string) error {
 // noEmptyFlags keeps a script's unset variable from widening a filter or a scope.
 func noEmptyFlags(command *cobra.Command, _ []string) (err error) {
 	command.Flags().Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		empty := !slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) != "" })
-		if _, allowed := flag.Annotations[mayBeEmpty]; empty && !allowed {
+		if _, allowed := flag.Annotations[mayBeEmpty]; !allowed && isEmpty(flag) {
 			err = usage.Errorf("--%s is empty", flag.Name)
 		}
 	})
 	return err
+}
+
+func isEmpty(flag *pflag.Flag) bool {
+	values := []string{flag.Value.String()}
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		values = list.GetSlice()
+	}
+	return !slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) != "" })
 }
 
 // require refuses the command without that flag. Call it after connected.
@@ -115,12 +121,12 @@ func group(name, short, example string, commands ...*cobra.Command) *cobra.Comma
 	return command
 }
 
-// record prints what a call returned.
+// record prints what the latest call returned, with its ETag.
 func (s session) record(value any, err error) error {
 	if err != nil {
 		return err
 	}
-	return s.Record(value)
+	return s.RecordWithETag(value, *s.etag)
 }
 
 // fields is the JSON result of a call whose answer is empty.

@@ -40,7 +40,7 @@ func newConsumers() *cobra.Command {
 		connected(&cobra.Command{Use: "list", Short: "List your consumers, and how far behind each is"}, listConsumers),
 		connected(&cobra.Command{Use: "show NAME", Short: "Show a consumer"}, showConsumer),
 		newPutConsumer(),
-		connected(&cobra.Command{Use: "delete NAME", Short: "Forget a consumer's position"}, deleteConsumer),
+		withIfMatch(&cobra.Command{Use: "delete NAME", Short: "Forget a consumer's position"}, deleteConsumer),
 	)
 }
 
@@ -56,6 +56,7 @@ func newPutConsumer() *cobra.Command {
 	var (
 		cursor string
 		now    bool
+		p      precondition
 	)
 	command := connected(&cobra.Command{
 		Use:     "put NAME",
@@ -69,8 +70,9 @@ func newPutConsumer() *cobra.Command {
 			}
 			cursor = newest.NextCursor
 		}
-		return s.record(s.Consumers.Put(ctx, args[0], cursor))
+		return s.record(conditionalPut(s.Consumers, p).Put(ctx, args[0], cursor))
 	})
+	p.addPutFlags(command)
 	command.Flags().StringVar(&cursor, "cursor", "", "put it after this `cursor` or event id")
 	command.Flags().BoolVar(&now, "now", false, "put it after the newest event")
 	command.MarkFlagsOneRequired("cursor", "now")
@@ -78,8 +80,8 @@ func newPutConsumer() *cobra.Command {
 	return command
 }
 
-func deleteConsumer(ctx context.Context, s session, args []string) error {
-	if err := s.Consumers.Delete(ctx, args[0]); err != nil {
+func deleteConsumer(ctx context.Context, s session, args []string, p precondition) error {
+	if err := ifMatch(s.Consumers, p).Delete(ctx, args[0]); err != nil {
 		return err
 	}
 	return s.Result(fields{"name": args[0], "deleted": true}, "Deleted %s.", args[0])

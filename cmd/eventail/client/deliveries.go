@@ -37,15 +37,21 @@ func newDeliveries() *cobra.Command {
 		`  eventail deliveries list SUBSCRIPTION --status failed
   eventail deliveries redeliver SUBSCRIPTION EVENT`,
 		list,
-		connected(&cobra.Command{Use: "redeliver SUBSCRIPTION EVENT", Short: "Send an event again"}, redeliver),
+		newRedeliver(),
 	)
 }
 
-func redeliver(ctx context.Context, s session, args []string) error {
-	if err := s.Deliveries.Redeliver(ctx, args[0], args[1]); err != nil {
-		return err
-	}
-	return s.queued(args[0], args[1])
+func newRedeliver() *cobra.Command {
+	var key string
+	command := connected(&cobra.Command{Use: "redeliver SUBSCRIPTION EVENT", Short: "Send an event again"},
+		func(ctx context.Context, s session, args []string) error {
+			if err := withKey(s.Deliveries, key).Redeliver(ctx, args[0], args[1]); err != nil {
+				return err
+			}
+			return s.queued(args[0], args[1])
+		})
+	addIdempotencyFlag(command, &key)
+	return command
 }
 
 func (s session) queued(subscriptionID, eventID string) error {

@@ -117,18 +117,33 @@ func (o *feedOptions) print(ctx context.Context, s session) (cursor string, err 
 }
 
 // printAndAdvance moves the consumer only once all is printed, so a failure repeats events and skips none.
+// It leaves alone a consumer that someone has moved or deleted since the start.
 func (o *feedOptions) printAndAdvance(ctx context.Context, s session) error {
 	name := o.query.Consumer
-	if _, err := s.Consumers.Get(ctx, name); errors.Is(err, eventail.ErrNotFound) {
-		o.query.Consumer = ""
-	} else if err != nil {
+	var unchanged precondition
+	_, err := s.Consumers.Get(ctx, name)
+	switch {
+	case errors.Is(err, eventail.ErrNotFound):
+		o.query.Consumer, unchanged.createOnly = "", true
+	case err != nil:
 		return err
+	default:
+		unchanged.etag = *s.etag
 	}
 	cursor, err := o.print(ctx, s)
-	if err == nil {
-		_, err = s.Consumers.Put(ctx, name, cursor)
+	if err != nil {
+		return err
 	}
-	return err
+	_, err = conditionalPut(s.Consumers, unchanged).Put(ctx, name, cursor)
+	if err != nil && !errors.Is(err, eventail.ErrPreconditionFailed) && s.consumerIsAt(ctx, name, cursor) {
+		return nil // only the answer was lost, and a script that took this for a failure might discard the events
+	}
+	return explainRace(err, "the consumer was not advanced")
+}
+
+func (s session) consumerIsAt(ctx context.Context, name, cursor string) bool {
+	consumer, err := s.Consumers.Get(ctx, name)
+	return err == nil && consumer.Cursor == cursor
 }
 
 func first[T any](n uint, items iter.Seq2[T, error]) iter.Seq2[T, error] {

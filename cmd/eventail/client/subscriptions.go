@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -41,10 +42,10 @@ func newSubscriptions() *cobra.Command {
 		connected(&cobra.Command{Use: "show ID", Short: "Show a subscription"}, showSubscription),
 		newCreateSubscription(),
 		newUpdateSubscription(),
-		connected(&cobra.Command{Use: "enable ID", Short: "Switch a subscription on"}, enableSubscription),
-		connected(&cobra.Command{Use: "disable ID", Aliases: []string{"delete"}, Short: "Switch a subscription off, and keep its history"}, disableSubscription),
+		withIfMatch(&cobra.Command{Use: "enable ID", Short: "Switch a subscription on"}, enableSubscription),
+		withIfMatch(&cobra.Command{Use: "disable ID", Aliases: []string{"delete"}, Short: "Switch a subscription off, and keep its history"}, disableSubscription),
 		newRotateSecret(),
-		connected(&cobra.Command{Use: "test ID", Short: "Send a webhook.test event"}, testSubscription),
+		newTestSubscription(),
 		newRecover(),
 	)
 }
@@ -61,29 +62,42 @@ func showSubscription(ctx context.Context, s session, args []string) error {
 	return s.record(sub, err)
 }
 
-func enableSubscription(ctx context.Context, s session, args []string) error {
-	return s.record(s.Subscriptions.Update(ctx, args[0], eventail.SubscriptionChange{Active: new(true)}))
+func enableSubscription(ctx context.Context, s session, args []string, p precondition) error {
+	return s.record(ifMatch(s.Subscriptions, p).Update(ctx, args[0], eventail.SubscriptionChange{Active: new(true)}))
 }
 
-func disableSubscription(ctx context.Context, s session, args []string) error {
-	if err := s.Subscriptions.Disable(ctx, args[0]); err != nil {
+func disableSubscription(ctx context.Context, s session, args []string, p precondition) error {
+	if err := ifMatch(s.Subscriptions, p).Disable(ctx, args[0]); err != nil {
 		return err
 	}
 	return s.Result(fields{"id": args[0], "active": false}, "Disabled %s.", args[0])
 }
 
-func testSubscription(ctx context.Context, s session, args []string) error {
-	eventID, err := s.Subscriptions.Test(ctx, args[0])
-	if err != nil {
-		return err
+func newTestSubscription() *cobra.Command {
+	var key string
+	command := connected(&cobra.Command{Use: "test ID", Short: "Send a webhook.test event"},
+		func(ctx context.Context, s session, args []string) error {
+			eventID, err := withKey(s.Subscriptions, key).Test(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return s.queued(args[0], eventID)
+		})
+	addIdempotencyFlag(command, &key)
+	return command
+}
+
+func (s session) warn(sub eventail.Subscription) {
+	for _, warning := range sub.Warnings {
+		s.Note("Warning: %s", warning)
 	}
-	return s.queued(args[0], eventID)
 }
 
 func newCreateSubscription() *cobra.Command {
 	var (
 		o        settings
 		disabled bool
+		key      string
 	)
 	command := connected(&cobra.Command{
 		Use:   "create",
@@ -98,20 +112,28 @@ func newCreateSubscription() *cobra.Command {
 		}
 		var created withSecret
 		if o.URL != "" && o.Secret == "" {
+			if key != "" {
+				return errKeyNeedsSecret
+			}
 			o.Secret = created.generate()
 		}
 		o.Active = new(!disabled)
-		created.Subscription, err = s.Subscriptions.Create(ctx, o.NewSubscription)
+		created.Subscription, err = withKey(s.Subscriptions, key).Create(ctx, o.NewSubscription)
+		s.warn(created.Subscription)
 		return s.record(created, o.pointAtMistake(err))
 	})
 	o.addFlags(command)
 	command.Flags().BoolVar(&disabled, "disabled", false, "create it switched off")
+	addIdempotencyFlag(command, &key)
 	require(command, "type")
 	return command
 }
 
 func newUpdateSubscription() *cobra.Command {
-	var o settings
+	var (
+		o settings
+		p precondition
+	)
 	command := &cobra.Command{
 		Use:   "update ID",
 		Short: "Change a subscription",
@@ -121,6 +143,7 @@ clears it. --header replaces all the headers, and a new host in --url drops them
   eventail subscriptions update ID --ordered=false`,
 	}
 	o.addFlags(command)
+	p.addIfMatchFlag(command)
 	allowEmpty(command, "description", "namespace-prefix", "workflow", "filter", "header")
 	return connected(command, func(ctx context.Context, s session, args []string) error {
 		if err := o.readHeaders(ctx); err != nil {
@@ -137,17 +160,32 @@ clears it. --header replaces all the headers, and a new host in --url drops them
 				return err
 			}
 			atRisk = before.HeaderNames
+			// Headers that are added from here on must not be dropped unseen.
+			p.etag = cmp.Or(p.etag, *s.etag)
 		}
-		after, err := s.Subscriptions.Update(ctx, args[0], change)
-		if err == nil && len(after.HeaderNames) < len(atRisk) {
+		after, err := ifMatch(s.Subscriptions, p).Update(ctx, args[0], change)
+		if err != nil {
+			return explainRace(o.pointAtMistake(err), "nothing was updated")
+		}
+		s.warn(after)
+		for _, name := range []string{"namespace-prefix", "workflow", "filter"} {
+			// It is how to clear one, but also what a script's unset variable looks like.
+			if flag := command.Flag(name); flag.Changed && isEmpty(flag) {
+				s.Note("Warning: --%s is empty, so the subscription is no longer narrowed by it.", name)
+			}
+		}
+		if len(after.HeaderNames) < len(atRisk) {
 			s.Note("Its headers were dropped, because the host changed. --header sets them again.")
 		}
-		return s.record(after, o.pointAtMistake(err))
+		return s.record(after, nil)
 	})
 }
 
 func newRotateSecret() *cobra.Command {
-	var secret, overlapText string
+	var (
+		secret, overlapText, key string
+		p                        precondition
+	)
 	command := connected(&cobra.Command{
 		Use:     "rotate-secret ID",
 		Short:   "Change a subscription's secret",
@@ -163,15 +201,22 @@ func newRotateSecret() *cobra.Command {
 			}
 		}
 		if secret == "" {
+			if key != "" {
+				return errKeyNeedsSecret
+			}
 			secret = rotated.generate()
 		}
-		rotated.Subscription, err = s.Subscriptions.RotateSecret(ctx, args[0], secret, overlap)
+		rotated.Subscription, err = withKey(ifMatch(s.Subscriptions, p), key).RotateSecret(ctx, args[0], secret, overlap)
 		return s.record(rotated, err)
 	})
 	command.Flags().StringVar(&secret, "secret", "", "the new `secret` (default a generated one, shown once)")
 	command.Flags().StringVar(&overlapText, "overlap", "", "let the old secret sign too for this `duration`")
+	p.addIfMatchFlag(command)
+	addIdempotencyFlag(command, &key)
 	return command
 }
+
+var errKeyNeedsSecret = usage.Errorf("--idempotency-key needs --secret: a generated one would make each run another request")
 
 // withSecret shows a secret only if this command made it up.
 type withSecret struct {
@@ -187,7 +232,7 @@ func (w *withSecret) generate() string {
 }
 
 func newRecover() *cobra.Command {
-	var sinceText string
+	var sinceText, key string
 	command := connected(&cobra.Command{
 		Use:     "recover ID",
 		Short:   "Send the events that a subscription missed",
@@ -197,12 +242,16 @@ func newRecover() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.Subscriptions.Recover(ctx, args[0], since); err != nil {
+		if _, err := core.ParseDuration(sinceText); err == nil && key != "" {
+			return usage.Errorf("--idempotency-key needs a time in --since, such as %s: a duration would make each run another request", output.Time(since))
+		}
+		if err := withKey(s.Subscriptions, key).Recover(ctx, args[0], since); err != nil {
 			return err
 		}
 		return s.Result(fields{"subscriptionId": args[0], "since": since}, "Sending what %s missed since %s.", args[0], output.Time(since))
 	})
 	command.Flags().StringVar(&sinceText, "since", "", "from this `time`, or this long ago, such as 36h")
+	addIdempotencyFlag(command, &key)
 	require(command, "since")
 	return command
 }

@@ -35,7 +35,12 @@ type Server struct{ URL, Key string }
 // Find takes what the environment gives, and the rest from the local server.
 func Find() (Server, error) {
 	url := strings.TrimRight(strings.TrimSpace(os.Getenv("EVENTAIL_URL")), "/")
-	key := strings.TrimSpace(os.Getenv("EVENTAIL_API_KEY"))
+	key, keyIsSet := os.LookupEnv("EVENTAIL_API_KEY")
+	key = strings.TrimSpace(key)
+	if keyIsSet && key == "" {
+		// A script that meant to use a narrow key must not act with the local admin's.
+		return Server{}, errors.New("EVENTAIL_API_KEY is empty: set it to a key, or unset it to use the local server's")
+	}
 	if url != "" && key != "" {
 		return Server{url, key}, nil
 	}

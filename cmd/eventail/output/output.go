@@ -99,6 +99,23 @@ func (p Printer) Record(value any) error {
 	return columns.Flush()
 }
 
+// RecordWithETag is Record with a last field, etag, unless that is empty. The value must have a field of its own.
+func (p Printer) RecordWithETag(value any, etag string) error {
+	if etag == "" {
+		return p.Record(value)
+	}
+	text, err := json.Marshal(value, verbatim)
+	if err != nil {
+		return err
+	}
+	text = append(bytes.TrimSuffix(text, []byte("}")), `,"etag":`...)
+	text, err = jsontext.AppendQuote(text, etag)
+	if err != nil {
+		return err
+	}
+	return p.Record(jsontext.Value(append(text, '}')))
+}
+
 // readText returns a string without its quotes, and any other value as JSON.
 func readText(decoder *jsontext.Decoder) (string, error) {
 	if decoder.PeekKind() == '"' {

@@ -51,6 +51,18 @@ func Time(flag, text string, now time.Time) (time.Time, error) {
 	if ago, err := core.ParseDuration(text); err == nil {
 		return now.Add(-ago), nil
 	}
+	return absoluteTime(flag, text)
+}
+
+// FutureTime reads a flag that holds a time, or how long after now it will be.
+func FutureTime(flag, text string, now time.Time) (time.Time, error) {
+	if ahead, err := core.ParseDuration(text); err == nil {
+		return now.Add(ahead), nil
+	}
+	return absoluteTime(flag, text)
+}
+
+func absoluteTime(flag, text string) (time.Time, error) {
 	t, err := event.ParseTime(flag, text)
 	if err != nil {
 		return t, Errorf("--%s: %q is not a time such as 2026-03-01T10:00:00Z, or a duration such as 36h", flag, text)
