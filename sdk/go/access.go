@@ -88,7 +88,7 @@ type Key struct {
 // KeySettings describe a new key.
 type KeySettings struct {
 	Label     string     `json:"label,omitempty"`
-	ExpiresAt *time.Time `json:"expiresAt,omitzero"` // in the future; nil for a key that never expires
+	ExpiresAt *time.Time `json:"expiresAt,omitempty"` // in the future; nil for a key that never expires
 }
 
 // An IssuedKey holds an API key, for the only time.
