@@ -11,10 +11,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/httpedge"
 )
 
@@ -36,6 +36,7 @@ func cloudFront(container, httpAPI http.Handler) http.Handler {
 		if path == "/v1/streams/events" || executionPath.MatchString(path) && strings.Contains(accept, "text/event-stream") {
 			container.ServeHTTP(w, r)
 		} else {
+			r.Header.Set("Content-Type", setting.BodyType)
 			httpAPI.ServeHTTP(w, r)
 		}
 	})
@@ -91,7 +92,7 @@ func eventOf(r *http.Request, body []byte) events.APIGatewayV2HTTPRequest {
 	path, _, _ := strings.Cut(r.URL.Path, "?")
 	event := events.APIGatewayV2HTTPRequest{
 		Version: "2.0", RouteKey: "$default", RawPath: path, RawQueryString: r.URL.RawQuery,
-		Headers: map[string]string{"host": r.Host}, QueryStringParameters: map[string]string{}, Body: string(body),
+		Headers: map[string]string{"host": r.Host}, QueryStringParameters: map[string]string{}, Body: strings.ToValidUTF8(string(body), "\uFFFD"),
 		RequestContext: events.APIGatewayV2HTTPRequestContext{
 			RouteKey: "$default", Stage: "$default", DomainName: r.Host,
 			HTTP: events.APIGatewayV2HTTPRequestContextHTTPDescription{Method: r.Method, Path: path, Protocol: r.Proto, SourceIP: "127.0.0.1"},
@@ -105,7 +106,7 @@ func eventOf(r *http.Request, body []byte) events.APIGatewayV2HTTPRequest {
 	}
 	label := r.Header.Get("Content-Type")
 	text := strings.HasPrefix(label, "application/json") || strings.HasPrefix(label, "text/")
-	if len(body) > 0 && (!text || !utf8.Valid(body)) {
+	if len(body) > 0 && !text {
 		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
 	return event

@@ -34,6 +34,9 @@ func checkAPIURL(t *testing.T, stack template, props eventail.Props) {
 		var want any
 		if strings.Contains(fmt.Sprint(at(origin, "DomainName")), ".execute-api.") {
 			want = secretValue
+			if got := customHeader(origin, "Content-Type"); got != "application/octet-stream" {
+				t.Errorf("the origin %v is sent the Content-Type %v, so API Gateway may take gzip for text", at(origin, "Id"), got)
+			}
 		}
 		if got := customHeader(origin, setting.OriginHeader); !cmp.Equal(got, want) {
 			t.Errorf("the origin %v is sent the secret %v, want %v", at(origin, "Id"), got, want)

@@ -63,6 +63,7 @@ func (a *httpAPI) closeURL() {
 
 // origin is the API as an origin of the distribution. The headers replace the client's.
 func (a *httpAPI) origin(id string, headers map[string]*string) awscloudfront.IOrigin {
+	headers["Content-Type"] = new(setting.BodyType)
 	if a.secret != nil {
 		// The template holds only a reference, which CloudFormation resolves.
 		headers[setting.OriginHeader] = a.secret.SecretValue().UnsafeUnwrap()

@@ -9,6 +9,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/awsstream"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
+	"github.com/eventail-dev/eventail/shared/deployed/coalesce"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -50,8 +51,10 @@ func OpenAWS(ctx context.Context, prefix string, logger *slog.Logger) (*Storage,
 			return nil, err
 		}
 	}
+	backend := awsbackend.New(config, resources)
+	backend.Tables = coalesce.New(backend.Tables)
 	return &Storage{
-		Backend: awsbackend.New(config, resources),
+		Backend: backend,
 		Changes: awsstream.NewChanges(config, resources, logger),
 		Close:   func() error { return nil },
 	}, nil

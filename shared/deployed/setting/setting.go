@@ -1,5 +1,5 @@
 // Package setting names what the stack and the functions must agree on, apart
-// from tables and queues: environment variables, a header, and the log lines that metrics are made from.
+// from tables and queues: environment variables, headers, and the log lines that metrics are made from.
 package setting
 
 // Environment variables.
@@ -22,6 +22,10 @@ const (
 
 // OriginHeader is the request header in which CloudFront sends the secret that OriginSecret names.
 const OriginHeader = "X-Eventail-Origin-Secret"
+
+// BodyType is the Content-Type that CloudFront gives each request to the API, which reads any body as JSON. API Gateway
+// passes a body that is labelled as JSON or text on as a string, and a string can't hold gzip or invalid UTF-8.
+const BodyType = "application/octet-stream"
 
 // Numeric fields of JSON log lines.
 const (
