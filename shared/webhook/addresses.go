@@ -49,6 +49,16 @@ func isPublicName(name string) bool {
 	return dot > 0 && !numberLabel.MatchString(top) && !slices.Contains(internalDomains, top)
 }
 
+func isOldIPv4(host string) bool {
+	name := strings.TrimSuffix(host, ".")
+	top := name[strings.LastIndexByte(name, '.')+1:]
+	if top == "" || !numberLabel.MatchString(top) {
+		return false
+	}
+	_, err := netip.ParseAddr(host)
+	return err != nil
+}
+
 func isLocalhost(host string) bool {
 	name := strings.TrimSuffix(host, ".")
 	return name == "localhost" || strings.HasSuffix(name, ".localhost")

@@ -62,6 +62,9 @@ func (g Guard) admit(target *url.URL) error {
 	if target.User != nil {
 		return errors.New("must hold no credentials")
 	}
+	if isOldIPv4(target.Hostname()) {
+		return errors.New("its host ends in a number, so it must be an IPv4 address of four decimal numbers")
+	}
 	if target.Scheme == "https" || g.AllowLoopback && isLoopbackHost(target.Hostname()) {
 		return nil
 	}

@@ -102,6 +102,7 @@ func TestARefusedURLNamesItsFault(t *testing.T) {
 		"https://\u0301example.com/":          "international domain name",
 		"https://example.com:https/":          "port must be",
 		"https://example.com:65536/":          "port must be",
+		"https://0x5db8d822/":                 "four decimal numbers",
 		"https://2606:2800::1/":               "IPv6 in brackets",
 		"https://me:hunter2%@example.com/":    "credentials",
 		"https://example.com/\xff":            "UTF-8",
