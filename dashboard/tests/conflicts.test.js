@@ -167,7 +167,7 @@ inBrowser("the strict switch notices that it was moved elsewhere", refused, asyn
   await page.getByRole("switch", { checked: false }).waitFor();
 });
 
-inBrowser("an edit is saved behind a proxy that weakens ETags", {}, async (page) => {
+inBrowser("an edit is saved behind a proxy that weakens ETags, as nginx does when it compresses", {}, async (page) => {
   await server.call("PUT", "/principals/weak", { permissions: [] });
   await page.route("**/v1/principals/weak", async (route) => {
     const response = await route.fetch();
@@ -176,6 +176,6 @@ inBrowser("an edit is saved behind a proxy that weakens ETags", {}, async (page)
   await signIn(page, dashboard("/access/weak"));
   const saving = page.waitForRequest((request) => request.method() === "PUT");
   await submitDialog(page, "Edit", { Permissions: "events:read" }, "Save");
-  assert.match((await saving).headers()["if-match"], /^"/);
+  assert.match((await saving).headers()["if-match"], /^W\/"/);
   await see(page.locator(".facts"), "events:read");
 });

@@ -5,8 +5,7 @@ import { request, send } from "./api.js";
 export async function getVersion(route, signal) {
   const response = await request(route, { signal });
   const source = await response.text();
-  // A proxy that compresses an answer marks its ETag as weak, and If-Match matches no weak one.
-  const etag = response.headers.get("ETag")?.replace(/^W\//, "");
+  const etag = response.headers.get("ETag");
   return { route, source, record: JSON.parse(source), ifMatch: etag ? { "If-Match": etag } : {} };
 }
 

@@ -43,9 +43,9 @@ export async function keysCard({ id, me, signal, reload }) {
   ];
   const columns = [
     { label: "Key", class: "broad wrap", cell: summary },
-    { label: "Created", class: "wide muted", cell: ({ createdAt }) => time(createdAt) },
-    { label: "Expires", class: "wide muted", cell: ({ expiresAt }) => (expiresAt ? time(expiresAt) : "Never") },
-    { label: "Last used", class: "wide muted", cell: ({ lastUsedAt }) => (lastUsedAt ? time(lastUsedAt) : "No use recorded") },
+    { label: "Created", class: "wide muted wrap", cell: ({ createdAt }) => time(createdAt) },
+    { label: "Expires", class: "wide muted wrap", cell: ({ expiresAt }) => (expiresAt ? time(expiresAt) : "Never") },
+    { label: "Last used", class: "wide muted wrap", cell: ({ lastUsedAt }) => (lastUsedAt ? time(lastUsedAt) : "No use recorded") },
     { label: "Action", class: "action", cell: (key) => button("Revoke", () => revoke(key), danger) },
   ];
   return card("API keys", keys.length ? table(columns, keys) : empty("No keys", "Create a key to call the API as this principal."),
