@@ -23,7 +23,7 @@ subscription. A check that the key or the catalog doesn't allow is skipped, with
 		Example: "  eventail doctor --webhook-url https://example.com/hook",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			server, err := locate.Find()
+			server, err := locate.Find(command.ErrOrStderr())
 			if err != nil {
 				return err
 			}

@@ -29,7 +29,7 @@ func TestFindingTheServer(t *testing.T) {
 	}
 	elsewhere.ok("doctor")
 	project.with("EVENTAIL_API_KEY=wrong").fails(1, "whoami")
-	project.with("EVENTAIL_API_KEY=").fails(1, "whoami", "EVENTAIL_API_KEY is empty")
+	project.with("EVENTAIL_API_KEY=").ok("whoami", "admin", "EVENTAIL_API_KEY is empty")
 
 	other := harness.NewReceiver(t, harness.Accept)
 	for _, line := range []string{"whoami", "doctor"} {

@@ -54,7 +54,7 @@ func connected(command *cobra.Command, run action) *cobra.Command {
 	command.Args = cobra.MatchAll(command.Args, noEmptyFlags)
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
-		server, err := locate.Find()
+		server, err := locate.Find(command.ErrOrStderr())
 		if err != nil {
 			return err
 		}

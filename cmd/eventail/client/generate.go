@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,7 +44,7 @@ func (o *generateOptions) run(command *cobra.Command, _ []string) error {
 	if !known {
 		return usage.Errorf("--lang must be go, typescript or python")
 	}
-	types, err := o.load(command.Context())
+	types, err := o.load(command.Context(), command.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -65,12 +66,12 @@ func (o *generateOptions) run(command *cobra.Command, _ []string) error {
 	return os.WriteFile(o.out, code, 0o666)
 }
 
-func (o *generateOptions) load(ctx context.Context) (types []*catalog.Type, err error) {
+func (o *generateOptions) load(ctx context.Context, warnings io.Writer) (types []*catalog.Type, err error) {
 	if o.file != "" {
 		types, err = readCatalog(ctx, o.file)
 		return append(types, catalog.BuiltIn(time.Time{})...), err
 	}
-	server, err := locate.Find()
+	server, err := locate.Find(warnings)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/netip"
@@ -33,14 +34,10 @@ var errNoServer = errors.New(`found no server: start one with "eventail serve", 
 type Server struct{ URL, Key string }
 
 // Find takes what the environment gives, and the rest from the local server.
-func Find() (Server, error) {
+func Find(warnings io.Writer) (Server, error) {
 	url := strings.TrimRight(strings.TrimSpace(os.Getenv("EVENTAIL_URL")), "/")
 	key, keyIsSet := os.LookupEnv("EVENTAIL_API_KEY")
 	key = strings.TrimSpace(key)
-	if keyIsSet && key == "" {
-		// A script that meant to use a narrow key must not act with the local admin's.
-		return Server{}, errors.New("EVENTAIL_API_KEY is empty: set it to a key, or unset it to use the local server's")
-	}
 	if url != "" && key != "" {
 		return Server{url, key}, nil
 	}
@@ -61,6 +58,10 @@ func Find() (Server, error) {
 	text, err := os.ReadFile(filepath.Join(folder, KeyFile))
 	if err != nil {
 		return Server{}, fmt.Errorf("found the server at %s, but no key for it, so set EVENTAIL_API_KEY: %w", localURL, err)
+	}
+	if keyIsSet {
+		// Scripts clear a variable this way, so it can't be refused. But one may have meant to use a narrow key.
+		fmt.Fprintln(warnings, "Warning: EVENTAIL_API_KEY is empty, so this command uses the local admin's key.")
 	}
 	return Server{localURL, strings.TrimSpace(string(text))}, nil
 }
