@@ -66,6 +66,7 @@ func TestListenSendsSignedWebhooks(t *testing.T) {
 	secret := strings.TrimSpace(sh.ok("listen --print-secret", "whsec_"))
 	listen := sh.start("listen --forward-to " + strings.Replace(receiver.URL, "http://127.0.0.1", "localhost", 1))
 	listen.await(secret)
+	listen.await("Ready")
 	for i := range 2 {
 		event := admin.Publish(t, harness.Object{"type": "job.done", "data": int64(9007199254740993)})
 		harness.WantEvents(t, "the webhook", []harness.Event{receiver.Request(t, i+1).Event(t, secret)}, event)
