@@ -43,6 +43,7 @@ func TestARepeatedCreationMakesOneSubscriptionAndGetsTheFirstAnswer(t *testing.T
 	withKey(admin, strings.Repeat("k", 257)).Post(t, "/v1/subscriptions", `{"events":["*"]}`).WantError(400, "Idempotency-Key")
 	wantEqual(t, "the subscriptions", len(admin.Subscriptions(t)), 1)
 
+	withKey(admin, "refused").Post(t, "/v1/subscriptions/%ff/test", nil).WantError(404)
 	withKey(admin, "refused").Post(t, "/v1/subscriptions", `{"events":[]}`).WantError(400)
 	withKey(admin, "refused").Post(t, "/v1/subscriptions", `{"events":["*"]}`).Want(201)
 	other := admin.NewPrincipal(t, "other", harness.Allow("subscriptions:manage"))

@@ -111,7 +111,9 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", b.overlay(t), "-vet", "off", "-run", "TestNothingIsLost", ".")
+			// Any change to the product's calls deals each seed other faults, so the run goes on until the symptom shows.
+			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", b.overlay(t), "-vet", "off", "-run", "TestNothingIsLost", ".",
+				"-seeds", "2000", "-symptom", b.symptom)
 			output, err := run.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*(` + b.symptom + `).*`).Find(output)
 			if err == nil || caught == nil {

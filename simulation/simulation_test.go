@@ -3,6 +3,7 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -14,6 +15,7 @@ import (
 var (
 	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, and print its whole trace")
+	symptom  = flag.String("symptom", "", "go on past the failures that don't match this regular expression")
 )
 
 // prepare readies the log for bubbles. One thing happens at a time, so more threads would only wake each other.
@@ -34,9 +36,13 @@ func TestNothingIsLost(t *testing.T) {
 		requireSuccess(t, *onlySeed, result)
 		return
 	}
-	seen, steps := map[occurrence]int{}, 0
+	seen, steps, wanted := map[occurrence]int{}, 0, regexp.MustCompile(*symptom)
 	for seed := uint64(1); seed <= *seeds; seed++ {
 		result := simulate(t, seed)
+		if result.failure != nil && !wanted.MatchString(result.failure.Error()) {
+			t.Errorf("another failure at seed %d", seed)
+			continue
+		}
 		requireSuccess(t, seed, result)
 		for what, count := range result.seen {
 			seen[what] += count

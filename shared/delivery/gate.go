@@ -61,7 +61,8 @@ func (s *Service) updateGate(ctx context.Context, to route, sub *subscription.Su
 				return err
 			}
 		}
-		if stale = true; !change(g, s.Clock.Now().UTC()) {
+		stale = true
+		if !change(g, s.Clock.Now().UTC()) {
 			return nil
 		}
 		write := port.PutJSON(to.gateKey(), g).If(g.version)

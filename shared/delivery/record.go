@@ -175,7 +175,8 @@ func (s *Service) update(ctx context.Context, to route, t *task, record *Record,
 			}
 			*record = current[0]
 		}
-		if stale = true; !change(record) {
+		stale = true
+		if !change(record) {
 			return nil
 		}
 		if record.Delivered && record.DeadLettered {

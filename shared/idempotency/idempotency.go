@@ -53,7 +53,7 @@ func NewKey(org, principal, name string, request ...any) (Key, error) {
 	// A request may hold a secret. The name is stored only as a hash, so a
 	// digest that is keyed with it doesn't let a reader of the table test guesses.
 	digest := hmac.New(sha256.New, []byte(name))
-	if err := json.MarshalWrite(digest, request, json.Deterministic(true)); err != nil {
+	if err := json.MarshalWrite(digest, request, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return None, fmt.Errorf("encode request: %w", err)
 	}
 	partition := fmt.Sprintf("request/%s/%s/%x", org, principal, sha256.Sum256([]byte(name)))

@@ -42,9 +42,10 @@ type Settings struct {
 
 // A Field tells a value that was left out from one that was cleared with null.
 type Field[T any] struct {
-	Given bool
-	Null  bool
-	Value T
+	// The tags are for an idempotency key's digest, which must stay the same from one version to the next.
+	Given bool `json:"given"`
+	Null  bool `json:"null"`
+	Value T    `json:"value"`
 }
 
 // Set returns a field with that value.
