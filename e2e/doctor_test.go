@@ -28,7 +28,7 @@ func doctorSays(t *testing.T, baseURL, key string, args ...string) (verdicts, pr
 	output, err := command.CombinedOutput()
 	t.Logf("%s", output)
 	verdicts = strings.TrimSpace(strings.Join(verdictLine.FindAllString(string(output), -1), ""))
-	wantEqual(t, "whether it exits with an error", err != nil, strings.Contains(verdicts, "FAIL"))
+	wantEqual(t, "whether it exits with an error", err != nil, strings.Contains(verdicts, "FAIL") || strings.Contains(string(output), "this key lacks the permission"))
 	return verdicts, string(output)
 }
 

@@ -42,14 +42,15 @@ func TestThePythonSDKKeepsItsNames(t *testing.T) {
 	names := func(tree string) []string {
 		return lines(run(t, ".", "python", "testdata/names.py", filepath.Join(tree, "sdk/python/src")))
 	}
-	wantAllKept(t, names(unpackRelease(t)), names(harness.Root(t)), "Client.events.publish(idempotency_key=)")
+	wantAllKept(t, names(unpackRelease(t)), names(harness.Root(t)), "Client.events.publish(idempotency_key=)", "Stream.cursor", "APIError.reason")
 }
 
 func TestTheCommandKeepsItsFlagsAndItsOpenAPIDocument(t *testing.T) {
 	t.Parallel()
 	released := filepath.Join(t.TempDir(), "eventail")
 	run(t, unpackRelease(t), "go", "build", "-o", released, "./cmd/eventail")
-	wantAllKept(t, commandNames(t, released), commandNames(t, harness.Binary(t)), "eventail subscriptions create -H")
+	wantAllKept(t, commandNames(t, released), commandNames(t, harness.Binary(t)), "eventail subscriptions create -H",
+		"eventail subscriptions disable, also spelled delete")
 	for _, problem := range openAPIBreaks(openAPIDocument(t, released), openAPIDocument(t, harness.Binary(t))) {
 		t.Error("OpenAPI:", problem)
 	}
@@ -62,6 +63,11 @@ func commandNames(t *testing.T, binary string, command ...string) []string {
 	for _, flag := range completions(t, binary, command, "-") {
 		names = append(names, name+" "+flag)
 	}
+	if aliases := aliasLine.FindStringSubmatch(run(t, ".", binary, append(slices.Clone(command), "--help")...)); aliases != nil {
+		for alias := range strings.SplitSeq(aliases[1], ", ") {
+			names = append(names, name+", also spelled "+alias)
+		}
+	}
 	if name == "eventail help" { // which completes with every other command
 		return names
 	}
@@ -72,6 +78,8 @@ func commandNames(t *testing.T, binary string, command ...string) []string {
 	}
 	return names
 }
+
+var aliasLine = regexp.MustCompile(`(?m)^Aliases:\n +(.+)$`)
 
 // Cobra gives each command and flag as its name, a tab and its description.
 var completion = regexp.MustCompile(`(?m)^(\S+)\t`)
@@ -86,11 +94,13 @@ func completions(t *testing.T, binary string, command []string, typed string) (w
 
 func lines(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
 
-// wantAllKept takes a sample of the released names, to show that listing them worked.
-func wantAllKept(t *testing.T, released, today []string, sample string) {
+// wantAllKept takes samples of the released names, to show that listing them worked.
+func wantAllKept(t *testing.T, released, today []string, samples ...string) {
 	t.Helper()
-	if !slices.Contains(released, sample) {
-		t.Fatalf("%q is not among the released names %q", sample, released)
+	for _, sample := range samples {
+		if !slices.Contains(released, sample) {
+			t.Fatalf("%q is not among the released names %q", sample, released)
+		}
 	}
 	for _, name := range released {
 		if !slices.Contains(today, name) {

@@ -119,7 +119,8 @@ func (s *Sender) Close() { s.client.closeIdle() }
 func (s *Sender) Send(ctx context.Context, request Request) Result {
 	result := Result{At: s.clock.Now()}
 	if err := s.post(ctx, request, &result); err != nil {
-		result.Stage, result.Error, result.Cause = err.stage, string(err.stage)+": "+err.Error(), err.error
+		prefix := string(err.stage) + ": " // crypto/tls begins its errors with the same
+		result.Stage, result.Error, result.Cause = err.stage, prefix+strings.TrimPrefix(err.Error(), prefix), err.error
 		if err.stage == StageResponse { // it quotes the line that is not HTTP
 			result.Error = string(request.redact([]byte(result.Error)))
 		}

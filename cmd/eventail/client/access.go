@@ -21,7 +21,7 @@ var principalTable = output.Table[eventail.Principal]{
 }
 
 var keyTable = output.Table[eventail.Key]{
-	Header: []string{"ID", "CREATED", "EXPIRES", "LAST USED", "ENDS IN", "LABEL"},
+	Header: []string{"ID", "CREATED", "EXPIRES", "LAST USED", "LAST FOUR", "LABEL"},
 	Row: func(k eventail.Key) []string {
 		return []string{k.ID, output.Time(k.CreatedAt), output.Time(k.ExpiresAt), output.Time(k.LastUsedAt), k.LastFour, output.Shorten(k.Label, dataWidth)}
 	},

@@ -59,7 +59,7 @@ wait for it. A request that it answers, or keeps for 15 s, is shown and not repe
 	flags := command.Flags()
 	flags.StringVarP(&o.target, "forward-to", "f", "", "the receiver's `URL`")
 	flags.StringVar(&o.secret, "secret", "", "sign with this `secret`")
-	flags.StringVar(&o.eventID, "event", "", "send only the event with this `id`, and exit")
+	flags.StringVar(&o.eventID, "event", "", "send only the event with this `id`, and exit once it is answered")
 	flags.BoolVar(&o.printSecret, "print-secret", false, "print the secret and exit")
 	flags.BoolVar(&o.skipVerify, "skip-verify", false, "accept any certificate from the receiver, such as a self-signed one")
 	command.MarkFlagsOneRequired("forward-to", "print-secret")

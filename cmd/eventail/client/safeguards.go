@@ -62,7 +62,7 @@ func conditionalPut[R creatable[R]](records R, p precondition) R {
 // explainRace words a precondition's failure for a user who may not have set it.
 func explainRace(err error, consequence string) error {
 	if errors.Is(err, eventail.ErrPreconditionFailed) {
-		return fmt.Errorf("someone else changed it meanwhile, so %s: %w", consequence, err)
+		return fmt.Errorf("%w; someone else came between, so %s", err, consequence)
 	}
 	return err
 }

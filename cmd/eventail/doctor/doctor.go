@@ -39,7 +39,7 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// Run prints a line for each check, and returns an error if any failed.
+// Run prints a line for each check. It returns an error if any failed, or if the key was too narrow for one.
 func Run(ctx context.Context, out io.Writer, options Options) error {
 	e := newExam(options)
 	failed := 0
@@ -63,6 +63,9 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	}
 	if failed > 0 {
 		return fmt.Errorf("%d of the checks failed", failed)
+	}
+	if e.lacksPermission {
+		return errors.New("no check failed, but this key lacks permissions to run them all")
 	}
 	return nil
 }

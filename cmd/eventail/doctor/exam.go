@@ -36,6 +36,8 @@ type exam struct {
 	subscription string
 	// streamsWork makes it a fault if the other stream says that there are none.
 	streamsWork bool
+	// lacksPermission keeps a run that could check little from passing for a whole one.
+	lacksPermission bool
 
 	passed map[string]bool // by the check's name
 	remark string          // what the check in hand has changed
@@ -83,6 +85,7 @@ func (e *exam) key(ctx context.Context) error {
 // require skips a check for which the key lacks a permission: that says nothing of the deployment.
 func (e *exam) require(permission string) error {
 	if !e.grant.Has(permission) {
+		e.lacksPermission = true
 		return skipped("this key lacks the permission " + permission)
 	}
 	return nil

@@ -50,3 +50,9 @@ for constructor in (eventail.Client, eventail.Verifier):
     describe_parameters(constructor.__name__, constructor)
 # A client gets its groups of methods when it is made. It connects only when one is called.
 describe("Client", eventail.Client("http://127.0.0.1", "a-key"))
+# These get their attributes when they are made.
+client = eventail.Client("http://127.0.0.1", "a-key")
+describe("Stream", client.events.stream())
+describe("Feed", client.events.iterate())
+describe("APIError", eventail.APIError(400, ""))
+describe("VerificationError", eventail.VerificationError("bad_signature", ""))

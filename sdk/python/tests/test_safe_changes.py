@@ -32,6 +32,10 @@ def test_a_call_whose_answer_is_lost_is_retried_under_one_key_and_acts_once(
     event = proxied.events.publish("b", execution_id="run/1", idempotency_key=" ")
     assert list(proxied.executions.events("run/1")) == [event]
 
+    publish: Callable[..., object] = proxied.events.publish
+    for text, untyped in [("4711", 4711), ("raw", b"raw")]:
+        assert publish("b", idempotency_key=text) == publish("b", idempotency_key=untyped)
+
     wanted = proxied.events.publish("a")
     calls: list[Callable[..., object]] = [
         partial(subscriptions.create, events=["a"]),

@@ -28,7 +28,9 @@ export class Events<M> extends Resource {
   }
 
   #record<T>(route: string, body: unknown, { idempotencyKey, signal }: PublishOptions = {}): Promise<T> {
-    return this.transport.call("POST", route, { body, ...once({ signal, idempotencyKey: idempotencyKey?.trim() || undefined }) });
+    // A blank key stands for none here. Untyped callers also pass numbers.
+    const key = String(idempotencyKey || "").trim() || undefined;
+    return this.transport.call("POST", route, { body, ...once({ signal, idempotencyKey: key }) });
   }
 
   /** Reads one page of the feed. */

@@ -10,10 +10,10 @@ export interface Filters {
   principalId?: OneOrMany;
 }
 
-const names = ["types", "namespacePrefix", "workflow", "executionId", "principalId", "subscription"] as const;
+const names = ["types", "namespacePrefix", "workflow", "executionId", "principalId"] satisfies (keyof Filters)[];
 
 /** Refuses a value that the server would read as a wider filter. */
-export function checkFilters(filters: Filters & { subscription?: string }): void {
+export function checkFilters(filters: Filters): void {
   for (const name of names) {
     for (const value of [filters[name] ?? []].flat()) {
       if (typeof value !== "string" || !value.trim() || value.includes(",")) {

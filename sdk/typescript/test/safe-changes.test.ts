@@ -33,6 +33,8 @@ test("a call whose answer is lost is retried under one key, and acts once", asyn
   const event = await client.events.publish({ type: "a", executionId: "run/1" }, { idempotencyKey: " " });
   assert.deepEqual(await collect(client.executions.events("run/1")), [event]);
   assert.deepEqual(await collect(client.executions.stream("run/1"), 1), [event]);
+  const publishUnder = (key: unknown) => client.events.publish({ type: "b" }, { idempotencyKey: key as string });
+  assert.deepEqual(await publishUnder(4711), await publishUnder("4711"));
 
   const { id } = created;
   const calls: ((options?: IdempotencyOptions) => Promise<unknown>)[] = [
@@ -97,7 +99,6 @@ test("a key has a label and an expiry, and an empty value widens nothing", async
   await assert.rejects(client.keys.create("admin", { expiresAt: "" }), { status: 400 });
   await assert.rejects(client.principals.put("p", { permissions: [], namespacePrefix: "" }), { status: 400 });
   await assert.rejects(client.subscriptions.create({ events: ["a"], workflows: [] }), { status: 400 });
-  await assert.rejects(client.events.page({ subscription: "" }), /subscription takes strings/);
 });
 
 for (const frame of ["event: eventail.checkpoint\ndata: {}\n", "", "event: unheard-of\ndata: text\n"]) {

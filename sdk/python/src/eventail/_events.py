@@ -130,9 +130,10 @@ class Events(Generic[EventT]):
     def _page(self, query: Mapping[str, object], held: float = 0) -> FeedPage[EventT]:
         return cast(FeedPage[EventT], self._transport.request("GET", path("events"), query=query, held=held))
 
-    def _publish(self, route: str, body: object, key: str | None) -> Any:
-        # A blank key stands for none here.
-        return self._transport.post_once(route, body, key if key and key.strip() else None)
+    def _publish(self, route: str, body: object, key: object) -> Any:
+        # A blank key stands for none here. Untyped callers also pass numbers and bytes.
+        text = key.decode("latin-1") if isinstance(key, bytes) else str(key or "")
+        return self._transport.post_once(route, body, text.strip() or None)
 
 
 class Executions(Generic[EventT]):
