@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/sse"
@@ -15,7 +16,12 @@ import (
 // lastChunkTimeout is short, because the stream is over and the chunk only says that nothing was cut off.
 const lastChunkTimeout = 100 * time.Millisecond
 
-var crlf = []byte("\r\n")
+const maxCopiedChunk = 4 << 10
+
+var (
+	crlf         = []byte("\r\n")
+	chunkBuffers = sync.Pool{New: func() any { return new([maxCopiedChunk]byte) }}
+)
 
 // takeOver takes the connection from net/http, whose buffers and goroutines would be most of an idle stream's memory.
 //
@@ -47,7 +53,7 @@ func (c *call) takeOver() (sse.Conn, error) {
 }
 
 // A chunkedConn sends each write as a chunk (RFC 9112, section 7.1). It does so with one
-// system call and no copy, where httputil's chunked writer would need three calls or a buffer.
+// system call, where httputil's chunked writer would need three.
 type chunkedConn struct {
 	net.Conn
 	// broken says that a chunk was left unfinished.
@@ -58,13 +64,25 @@ func (c *chunkedConn) Write(data []byte) (int, error) {
 	if len(data) == 0 {
 		return 0, nil // an empty chunk would end the body
 	}
-	size := append(strconv.AppendInt(make([]byte, 0, 16), int64(len(data)), 16), crlf...)
-	chunk := net.Buffers{size, data, crlf}
-	if _, err := chunk.WriteTo(c.Conn); err != nil {
+	if err := writeChunk(c.Conn, data); err != nil {
 		c.broken = true
 		return 0, err
 	}
 	return len(data), nil
+}
+
+// writeChunk copies a small chunk together, since a connection keeps a vector for good once it has
+// used writev. It doesn't copy a large one, which a stalled client would then hold twice.
+func writeChunk(conn net.Conn, data []byte) error {
+	buffer := chunkBuffers.Get().(*[maxCopiedChunk]byte)
+	defer chunkBuffers.Put(buffer)
+	sizeLine := append(strconv.AppendInt(buffer[:0], int64(len(data)), 16), crlf...)
+	if len(sizeLine)+len(data)+len(crlf) > len(buffer) {
+		_, err := (&net.Buffers{sizeLine, data, crlf}).WriteTo(conn)
+		return err
+	}
+	_, err := conn.Write(append(append(sizeLine, data...), crlf...))
+	return err
 }
 
 func (c *chunkedConn) Close() error {
