@@ -68,7 +68,7 @@ func TestDeadLettersAreListedAndRedriven(t *testing.T) {
 	wantEqual(t, "the empty list", server.Run(t, "dlq", "list", "--json").Want(), "[]\n")
 }
 
-// No client can make a dispatch go missing: localstack/repair tests that case.
+// No client can make a dispatch go missing: shared/repair tests that case.
 func TestRedispatchRepeatsNoDelivery(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})

@@ -7,8 +7,8 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
+	"github.com/eventail-dev/eventail/shared/repair"
 	"github.com/eventail-dev/eventail/shared/service"
 )
 

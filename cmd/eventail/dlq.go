@@ -13,8 +13,8 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/repair"
 )
 
 const maxListLimit = 10_000

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/repair"
+	"github.com/eventail-dev/eventail/shared/repair"
 )
 
 type redispatchOptions struct {

@@ -12,8 +12,8 @@ import (
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/repair"
 )
 
 type repairAdminOptions struct {

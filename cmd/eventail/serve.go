@@ -14,10 +14,10 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/host"
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/repair"
+	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/webhook"
@@ -70,7 +70,7 @@ func (o *serveOptions) run(ctx context.Context, stdout, stderr io.Writer) (err e
 	if err != nil {
 		return err
 	}
-	sources, err := host.ParseSources(o.outboxes, o.ingestQueue)
+	sources, err := server.ParseSources(o.outboxes, o.ingestQueue)
 	if err != nil {
 		return usage.Errorf("%w", err)
 	}
@@ -112,7 +112,7 @@ func (o *serveOptions) run(ctx context.Context, stdout, stderr io.Writer) (err e
 	s.Logger.Info("started", "url", url, "backend", o.backend, "retention", o.retention)
 	defer s.Logger.Info("stopped")
 	_, _ = io.WriteString(stdout, banner(url, key)) // a server needs no one to read its greeting
-	return host.Run(ctx, listener, s, storage, sources)
+	return server.Run(ctx, listener, s, storage, sources)
 }
 
 func (o *serveOptions) config(logs io.Writer) (config service.Config, err error) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	"github.com/eventail-dev/eventail/localstack/host"
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
+	"github.com/eventail-dev/eventail/shared/repair"
+	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
 )
@@ -48,16 +48,16 @@ func (o *storageOptions) parseRetention() (time.Duration, error) {
 	return retention, nil
 }
 
-func (o *storageOptions) open(ctx context.Context, options embedded.Options) (*host.Storage, error) {
+func (o *storageOptions) open(ctx context.Context, options embedded.Options) (*server.Storage, error) {
 	switch {
 	case o.backend == "aws":
-		return host.OpenAWS(ctx, o.awsProvision, options.Logger)
+		return server.OpenAWS(ctx, o.awsProvision, options.Logger)
 	case !o.isEmbedded():
 		return nil, usage.Errorf("--backend: %q is not embedded or aws", o.backend)
 	case o.awsProvision != "":
 		return nil, usage.Errorf("--aws-provision needs --backend aws")
 	}
-	return host.OpenEmbedded(o.data, options)
+	return server.OpenEmbedded(o.data, options)
 }
 
 // operate lends use the storage itself, or the server that has it open. The
@@ -73,11 +73,11 @@ func (o *storageOptions) operate(command *cobra.Command, use func(context.Contex
 	}
 	storage, err := o.open(ctx, embedded.Options{Logger: logger, MustExist: true})
 	if errors.Is(err, embedded.ErrInUse) {
-		server, findErr := repair.Find(o.data)
+		running, findErr := repair.Find(o.data)
 		if findErr != nil {
 			return fmt.Errorf("%w, which takes no commands now: %w", err, findErr)
 		}
-		return use(ctx, server)
+		return use(ctx, running)
 	} else if err != nil {
 		return err
 	}

@@ -22,12 +22,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/eventail-dev/eventail/localstack/host"
 	"github.com/eventail-dev/eventail/shared/api"
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/deployed/firstadmin"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/httpedge"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/sse"
@@ -41,7 +41,7 @@ type options struct {
 	config               service.Config
 	containerFirst       bool
 	sweepAhead           time.Duration
-	sources              host.Sources
+	sources              server.Sources
 }
 
 type functions struct{ api, stream, dispatch, deliver, sweep, ingest *deployed.Function }
@@ -80,7 +80,7 @@ func parse(args []string) (o options, err error) {
 	if err := flags.Parse(args[1:]); err != nil {
 		return o, err
 	}
-	o.sources, err = host.ParseSources([]string{*outboxes}, *queue)
+	o.sources, err = server.ParseSources([]string{*outboxes}, *queue)
 	return o, err
 }
 
@@ -150,9 +150,9 @@ func (o options) start(ctx context.Context, d *deployment) (functions, error) {
 func serve(ctx context.Context, listener net.Listener, f functions) error {
 	hub := sse.NewHub(f.stream.Log, f.stream.Directory, f.stream.Logger)
 	container, function := api.New(service.Around(f.stream.Core), hub), api.New(service.Around(f.api.Core), nil)
-	server := &http.Server{Handler: cloudFront(container, gateway(httpedge.HTTP(function)))}
+	httpServer := &http.Server{Handler: cloudFront(container, gateway(httpedge.HTTP(function)))}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- httpServer.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err
@@ -161,8 +161,8 @@ func serve(ctx context.Context, listener net.Listener, f functions) error {
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
 	defer cancel()
 	hub.Shutdown(grace)
-	if server.Shutdown(grace) != nil {
-		return server.Close()
+	if httpServer.Shutdown(grace) != nil {
+		return httpServer.Close()
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/eventail-dev/eventail/localstack/host"
 	"github.com/eventail-dev/eventail/localstack/standins"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/awsstream"
@@ -18,6 +17,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/lambdaedge"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/ingestedge"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
 )
 
@@ -35,11 +35,11 @@ func (d *deployment) feed(ctx context.Context, f functions) error {
 		}
 		return reply
 	})
-	storage := &host.Storage{
+	storage := &server.Storage{
 		Backend: awsbackend.New(d.aws, d.resources),
 		Changes: awsstream.NewChanges(overheard, d.resources, slog.Default()),
 	}
-	return host.Feed(ctx, storage, slog.Default(), host.Handlers{
+	return server.Feed(ctx, storage, slog.Default(), server.Handlers{
 		Dispatch: func(ctx context.Context, _ []port.Item) error {
 			return d.invokeWithChanges(ctx, f.dispatch.Deliveries.Dispatch, answer)
 		},
@@ -54,7 +54,7 @@ func (d *deployment) feed(ctx context.Context, f functions) error {
 }
 
 // feedIngest plays the mappings of the outboxes and the ingest queue until ctx ends.
-func (d *deployment) feedIngest(ctx context.Context, sources host.Sources, ingest *deployed.Function) {
+func (d *deployment) feedIngest(ctx context.Context, sources server.Sources, ingest *deployed.Function) {
 	handler := sources.Handler(service.Around(ingest.Core))
 	sources.Feed(ctx, awsbackend.New(d.aws, d.resources), slog.Default(), func(ctx context.Context, event ingestedge.Event) (ingestedge.Response, error) {
 		return invoke(ctx, handler.Handle, event)

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eventail-dev/eventail/localstack/repair"
+	"github.com/eventail-dev/eventail/shared/repair"
 )
 
 const (

@@ -1,6 +1,6 @@
-// Package host runs the whole service in one process. It does what Lambda does
+// Package server runs the whole service in one process. It does what Lambda does
 // on AWS: it feeds the change stream, the queues and a timer to the same handlers.
-package host
+package server
 
 import (
 	"context"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventail-dev/eventail/localstack/repair"
 	"github.com/eventail-dev/eventail/shared/api"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/repair"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/webhook"

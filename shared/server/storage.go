@@ -1,4 +1,4 @@
-package host
+package server
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
-// Storage is a backend, with what a host must do for it in AWS's place.
+// Storage is a backend, with what the server must do for it in AWS's place.
 type Storage struct {
 	port.Backend
 	Changes port.Changes
