@@ -78,10 +78,11 @@ func (s *Service) attempt(ctx context.Context, j *job) error {
 
 // post makes the job's request and judges its result. There is none if the job's slot was missed.
 func (s *Service) post(ctx context.Context, j *job, events ...event.Event) error {
-	request, err := s.Subscriptions.Endpoint(ctx, j.sub)
+	credentials, err := s.Subscriptions.Credentials(ctx, j.sub)
 	if err != nil {
 		return err
 	}
+	request := webhook.Request{URL: j.sub.URL, Secrets: credentials.Secrets, Headers: credentials.Headers}
 	last := events[len(events)-1]
 	request.ID, request.Type, request.Body = last.ID, last.Type, last.JSON
 	if j.sub.MaxBatch > 0 {

@@ -3,16 +3,41 @@ package subscription
 // MaxBatch is the most events in one request.
 const MaxBatch = 1000
 
-// An Order says whether events are sent one request at a time, in the log's order.
+// A Mode says whether events are sent one request at a time, in the log's order.
+//
+//	NeverOrdered ──on──▶ Ordered ──off──▶ NoLongerOrdered
+//	                        ▲───────on──────────┘
+type Mode int
+
+// The modes.
+const (
+	NeverOrdered Mode = iota
+	Ordered
+	// NoLongerOrdered is unordered, but its cursor may still have a backlog to hand over.
+	NoLongerOrdered
+)
+
+// An Order is the history of a subscription's mode.
 type Order struct {
-	// Switches counts the times that it was turned on or off.
+	// Switches counts the times that ordering was turned on or off, so a cursor can tell which switches it has missed.
 	Switches int `json:"switches"`
 	// Since is the log's position when it was last turned on.
 	Since uint64 `json:"since"`
 }
 
+// Mode returns the mode that is in force.
+func (o Order) Mode() Mode {
+	switch {
+	case o.Switches == 0:
+		return NeverOrdered
+	case o.Switches%2 == 1:
+		return Ordered
+	}
+	return NoLongerOrdered
+}
+
 // On reports whether the subscription is ordered.
-func (o Order) On() bool { return o.Switches%2 == 1 }
+func (o Order) On() bool { return o.Mode() == Ordered }
 
 // Covers reports whether the commit at position is sent in order.
 func (o Order) Covers(position uint64) bool { return o.On() && position > o.Since }
@@ -21,7 +46,8 @@ func (o *Order) turn(on bool, position uint64) {
 	if on == o.On() {
 		return
 	}
-	if o.Switches++; on {
+	o.Switches++
+	if on {
 		o.Since = position
 	}
 }

@@ -94,22 +94,31 @@ func (s *Store) signingSecrets(ctx context.Context, sub Owned) (secrets []string
 	return secrets, nil
 }
 
-// Endpoint returns a request to the subscription's endpoint, ready but for the event.
-func (s *Store) Endpoint(ctx context.Context, sub Owned) (webhook.Request, error) {
+// Credentials are what a subscription keeps sealed, opened for sending.
+type Credentials struct {
+	// Secrets are those that sign, newest first.
+	Secrets []string
+	Headers map[string]string
+}
+
+// Credentials opens a subscription's secrets and headers.
+func (s *Store) Credentials(ctx context.Context, sub Owned) (Credentials, error) {
 	secrets, err := s.signingSecrets(ctx, sub)
-	request := webhook.Request{URL: sub.URL, Secrets: secrets}
+	opened := Credentials{Secrets: secrets}
 	if err != nil || sub.Headers == nil {
-		return request, err
+		return opened, err
 	}
 	headers, err := s.sealer.Open(ctx, headersLabel(sub.By.Org, sub.ID), sub.Headers)
 	if err != nil {
-		return request, fmt.Errorf("open headers: %w", err)
+		return opened, fmt.Errorf("open headers: %w", err)
 	}
-	return request, json.Unmarshal(headers, &request.Headers)
+	err = json.Unmarshal(headers, &opened.Headers)
+	return opened, err
 }
 
 func (s *Store) sealSettings(ctx context.Context, org, id string, settings *Settings) (secrets sealed, err error) {
-	if secrets.secret, err = s.seal(ctx, sealLabel(org, id), settings.Secret.Value); err != nil || len(settings.Headers.Value) == 0 {
+	secrets.secret, err = s.seal(ctx, sealLabel(org, id), settings.Secret.Value)
+	if err != nil || len(settings.Headers.Value) == 0 {
 		return secrets, err
 	}
 	headers, err := json.Marshal(settings.Headers.Value)

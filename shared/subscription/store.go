@@ -45,6 +45,12 @@ type Owned struct {
 	By *access.Caller
 }
 
+// A Key names a subscription.
+type Key struct{ Org, ID string }
+
+// Key names the subscription.
+func (o Owned) Key() Key { return Key{o.By.Org, o.ID} }
+
 // All returns an organization's subscriptions as they are stored, whatever became of their owners.
 func (s *Store) All(ctx context.Context, org string) (*roster.Snapshot[Subscription], error) {
 	return s.roster.All(ctx, org)

@@ -6,6 +6,7 @@
 package subscription
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -69,6 +70,12 @@ func (s *Subscription) Current() *Period { return &s.Periods[len(s.Periods)-1] }
 
 // Active reports whether the subscription is switched on.
 func (s *Subscription) Active() bool { return s.Current().Active }
+
+// Receives reports whether the subscription can be sent something now.
+func (s *Subscription) Receives() bool { return s.Active() && s.URL != "" }
+
+// Epoch changes with each reactivation and each new URL. What was learnt of the receiver in one epoch doesn't count in the next.
+func (s *Subscription) Epoch() string { return fmt.Sprintf("%d/%d", s.Activation, s.Moves) }
 
 // ETag names this version of the subscription, as it stands given its owner.
 func (s *Subscription) ETag() etag.Tag { return etag.Of(s.ID, s.UpdatedAt, s.Active()) }

@@ -19,12 +19,13 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/eventail-dev/eventail/shared/destination"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
 const (
 	// Timeout ends an attempt.
-	Timeout = 15 * time.Second
+	Timeout = destination.Timeout
 	// bodyTimeout is short because the status has already decided the outcome.
 	bodyTimeout = time.Second
 

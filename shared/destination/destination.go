@@ -1,0 +1,65 @@
+// Package destination says what a delivery attempt needs of a receiver, whatever its kind.
+//
+// Delivery knows receivers only through this package, so retries, ordering, the breaker and the rate
+// limit work the same for every kind. A kind is a package that implements Destination, as webhook does.
+// The file service/core/destinations.go picks the kind for a subscription.
+package destination
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/event"
+)
+
+// Timeout is the longest that a Send may take. Leases and the breaker's probes are sized by it.
+const Timeout = 15 * time.Second
+
+// A Destination is one subscription's receiver, with its credentials opened.
+type Destination interface {
+	// Render returns the message for one event or, if the subscription takes batches, for one or more.
+	// The same events give the same message, so a receiver can recognize a retry.
+	Render(events []event.Event) Message
+	// Send makes one attempt, and returns within Timeout. Whatever goes wrong is in the outcome.
+	Send(ctx context.Context, message Message) Outcome
+}
+
+// A Message is what one attempt sends.
+type Message struct {
+	// ID and Type are those of its last event.
+	ID, Type string
+	Body     []byte
+}
+
+// A Verdict is what the receiver made of an attempt.
+type Verdict int
+
+// The verdicts.
+const (
+	// Failed covers a refusal, and an attempt that got no answer.
+	Failed Verdict = iota
+	Accepted
+	// Gone is a failure with which the receiver asks for no more events.
+	Gone
+)
+
+// An Outcome is how an attempt went.
+type Outcome struct {
+	Verdict Verdict
+	At      time.Time
+	Latency time.Duration
+	// RetryAfter is the least wait that the receiver asked for.
+	RetryAfter time.Duration
+
+	// The rest is for people, in the delivery's history and the logs. It holds no secret.
+
+	// Code is the receiver's answer in its own protocol's terms, or 0.
+	Code int
+	// Stage is one word for where the attempt failed, and Error says how.
+	Stage, Error string
+	// Response is the start of the answer, as valid text.
+	Response string
+}
+
+// OK reports whether the receiver accepted the message.
+func (o *Outcome) OK() bool { return o.Verdict == Accepted }
