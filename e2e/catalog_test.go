@@ -83,7 +83,7 @@ func TestASchemaIsNeverFetched(t *testing.T) {
 	}
 	admin.Put(t, "/v1/event-types/a", object{"schema": object{"$ref": "#"}}).WantReason("schema_invalid")
 	admin.Get(t, "/v1/event-types/a").WantError(404)
-	wantEqual(t, "requests to the schema's host", len(host.Received()), 0)
+	host.Exactly(t, 0)
 }
 
 func TestARetiredTypeIsRefusedButARepeatGetsItsFirstAnswer(t *testing.T) {
@@ -126,7 +126,7 @@ func TestAStrictOrganizationPublishesOnlyListedTypes(t *testing.T) {
 
 	receiver := harness.NewReceiver(t, harness.Accept)
 	admin.Post(t, admin.Subscribe(t, receiver.URL).Path()+"/test", nil).Want(202)
-	wantBuiltInSchemaHolds(t, admin, receiver.Events(t, 1)[0])
+	wantBuiltInSchemaHolds(t, admin, receiver.Request(t, 1).Event(t, harness.Secret))
 
 	admin.Patch(t, "/v1/organization", object{"strictEventTypes": false}).Want(200)
 	admin.Publish(t, ofType("unlisted"))

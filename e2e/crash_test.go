@@ -105,7 +105,8 @@ func TestCrashesLoseAndDuplicateNothing(t *testing.T) {
 	harness.Eventually(t, "every delivery to succeed", func() bool {
 		return len(admin.Deliveries(t, subscription, "status=succeeded&limit=100")) == len(all)
 	})
-	webhooks := receiver.Events(t, len(all))
+	// A crash between a request and its record repeats the request, so their number is not known.
+	webhooks := harness.SortByID(inArrivalOrder(t, receiver.Received()))
 	t.Logf("%d kills, %d events, %d webhooks", kills, len(all), len(webhooks))
 	distinct := slices.CompactFunc(webhooks, func(a, b harness.Event) bool { return a.ID == b.ID })
 	harness.WantEvents(t, "the webhooks", distinct, all...)

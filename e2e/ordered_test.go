@@ -28,7 +28,7 @@ func TestAnOrderedSubscriptionGetsOneRequestAtATimeAndAFailureHoldsBackTheRest(t
 		wantEqual(t, "the requests so far", len(receiver.Received()), i+1)
 		request.Answer(status)
 	}
-	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Received()), pick(events, 0, 2, 2, 3)...)
+	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Exactly(t, 4)), pick(events, 0, 2, 2, 3)...)
 	admin.AwaitDelivery(t, subscription, events[2].ID, "succeeded", 2)
 }
 
@@ -64,7 +64,7 @@ func TestAnOrderedSubscriptionStopsWhereItRanOutOfRetriesAndResumesThere(t *test
 	events = append(events, admin.Publish(t, ofType("a")))
 
 	admin.Patch(t, subscription.Path(), object{"active": true}).Want(200)
-	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Await(t, 6)), pick(events, 0, 1, 1, 1, 2, 3)...)
+	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Exactly(t, 6)), pick(events, 0, 1, 1, 1, 2, 3)...)
 }
 
 func TestRecoveryKeepsTheOrder(t *testing.T) {
@@ -79,7 +79,7 @@ func TestRecoveryKeepsTheOrder(t *testing.T) {
 	admin.Patch(t, subscription.Path(), object{"active": true}).Want(200)
 
 	admin.Post(t, subscription.Path()+"/recover", object{"since": sent.RecordedAt}).Want(202)
-	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Await(t, 13)[1:]), missed...)
+	harness.WantEvents(t, "the webhooks", inArrivalOrder(t, receiver.Exactly(t, 13)[1:]), missed...)
 }
 
 func TestSwitchingOrderOffSendsTheBacklog(t *testing.T) {
@@ -88,11 +88,11 @@ func TestSwitchingOrderOffSendsTheBacklog(t *testing.T) {
 	receiver := harness.NewReceiver(t, harness.Hold)
 	subscription := admin.Subscribe(t, receiver.URL, inOrder, object{"maxBatch": 1})
 	events := admin.PublishBatch(t, times(3, ofType("a"))...)
-	inHand := receiver.Request(t, 1)
+	inFlight := receiver.Request(t, 1)
 	admin.Patch(t, subscription.Path(), object{"ordered": false}).Want(200)
-	inHand.Answer(http.StatusOK)
+	inFlight.Answer(http.StatusOK)
 
-	harness.WantEvents(t, "the rest, side by side", harness.SortByID(inArrivalOrder(t, receiver.Await(t, 3)[1:])), events[1:]...)
+	harness.WantEvents(t, "the rest, side by side", harness.SortByID(inArrivalOrder(t, receiver.Exactly(t, 3)[1:])), events[1:]...)
 	wantEqual(t, "maxBatch", admin.Subscription(t, subscription).MaxBatch, 0)
 }
 

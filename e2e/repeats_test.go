@@ -118,7 +118,7 @@ func TestRepeatedTestsRedeliveriesAndRecoveriesSendOnce(t *testing.T) {
 	admin.AwaitDelivery(t, subscription, event.ID, "succeeded", 2)
 	admin.AwaitDelivery(t, subscription, missed.ID, "succeeded", 1)
 	admin.AwaitDelivery(t, subscription, admin.Publish(t, ofType("last")).ID, "succeeded", 1)
-	wantEqual(t, "the webhooks", len(receiver.Await(t, 5)), 5)
+	receiver.Exactly(t, 5)
 
 	admin.Delete(t, subscription.Path()).Want(204)
 	for _, r := range requests {

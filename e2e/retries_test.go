@@ -62,7 +62,7 @@ func TestRedirectsAreFailuresAndNeverFollowed(t *testing.T) {
 		delivery := admin.AwaitDelivery(t, subscription, event.ID, "failed", harness.Attempts)
 		wantEqual(t, "the history", statusCodes(delivery), []int{status, status, status})
 	}
-	wantEqual(t, "requests to the target", len(target.Received()), 0)
+	target.Exactly(t, 0)
 }
 
 func TestFailuresWithNoAnswerAreRetried(t *testing.T) {
@@ -143,7 +143,7 @@ func TestRetriesStopWhenTheyAreNoLongerOwed(t *testing.T) {
 			// Once a later delivery has been through the whole schedule, the retry is overdue.
 			clock := admin.Subscribe(t, harness.NewReceiver(t, harness.Statuses(500)).URL)
 			admin.AwaitDelivery(t, clock, admin.Publish(t, ofType("b")).ID, "failed", harness.Attempts)
-			wantEqual(t, "requests", len(receiver.Received()), 1)
+			receiver.Exactly(t, 1)
 			wantEqual(t, "pending deliveries", admin.Deliveries(t, subscription, "status=pending"), nil)
 		})
 	}

@@ -27,6 +27,8 @@ type backend struct {
 	server        func() (string, error) // builds the program that serves
 	flags         func(deployment) []string
 	dump          func(context.Context, deployment) ([]byte, error)
+	// mayRepeat says that a webhook may come twice without a crash, since SQS may hand out a message twice.
+	mayRepeat bool
 }
 
 var selected backend
@@ -36,9 +38,9 @@ func chooseBackend() (backend, error) {
 	case "", "embedded":
 		return backend{parallelTests: 16, server: binary, flags: embeddedFlags, dump: dumpFolder}, nil
 	case "aws":
-		return backend{parallelTests: 6, server: binary, flags: awsFlags, dump: dumpTables}, requireLoopbackAWS()
+		return backend{parallelTests: 6, server: binary, flags: awsFlags, dump: dumpTables, mayRepeat: true}, requireLoopbackAWS()
 	case "stack":
-		return backend{parallelTests: 6, server: stackHost, flags: awsFlags, dump: dumpTables}, requireLoopbackAWS()
+		return backend{parallelTests: 6, server: stackHost, flags: awsFlags, dump: dumpTables, mayRepeat: true}, requireLoopbackAWS()
 	default:
 		return backend{}, fmt.Errorf("EVENTAIL_TEST_BACKEND is %q: want embedded, aws or stack", name)
 	}

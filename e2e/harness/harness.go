@@ -1,8 +1,8 @@
 // Package harness drives real Eventail processes from the outside, over HTTP alone.
 //
 // It imports none of the product, so a suite built on it checks what a client sees. Everything listens on
-// loopback and is stopped when its test ends. Helpers that take a testing.TB fail that test, and so belong on
-// its goroutine; other goroutines use [Client.Send].
+// loopback and is stopped when its test ends, or by [Main]. Helpers that take a testing.TB fail that test, and so
+// belong on its goroutine; other goroutines use [Client.Send].
 //
 // EVENTAIL_TEST_BACKEND chooses the backend (embedded, the default; aws; or stack, which is aws behind
 // Lambda's events: see e2e/stackhost), and EVENTAIL_TEST_DATA names a folder of public test files.
@@ -10,6 +10,7 @@ package harness
 
 import (
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -52,7 +53,8 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	code = m.Run()
-	return code, stopShared()
+	err = stopShared()
+	return code, errors.Join(err, closeWatched())
 }
 
 // Eventually waits until done reports true.

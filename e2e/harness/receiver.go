@@ -14,8 +14,14 @@ import (
 type Receiver struct {
 	URL string
 
+	test   string
+	server *httptest.Server
+
 	mu       sync.Mutex
 	webhooks []*Webhook
+	// counted says that the test has called Exactly, and expected is the number that it last gave.
+	counted  bool
+	expected int
 }
 
 // A Responder answers a webhook.
@@ -40,11 +46,11 @@ func Hold(w http.ResponseWriter, webhook *Webhook) {
 	}
 }
 
-// NewReceiver starts a receiver that lasts as long as the test.
+// NewReceiver starts a receiver that answers as long as the test lasts.
 func NewReceiver(t testing.TB, respond Responder) *Receiver {
 	// A finished test's retries may reach this port once it is reused. The path keeps them out.
 	path := unique("/hook-")
-	receiver := &Receiver{}
+	receiver := &Receiver{test: t.Name()}
 	mux := http.NewServeMux()
 	mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -55,13 +61,17 @@ func NewReceiver(t testing.TB, respond Responder) *Receiver {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(t.Context(), cancel)()
-		respond(w, receiver.record(&Webhook{
+		webhook := receiver.record(&Webhook{
 			Method: r.Method, Header: r.Header, Body: body, answer: make(chan int, 1), abandoned: ctx.Done(),
-		}))
+		})
+		// A responder may use its test, which it must not do once that has ended.
+		if t.Context().Err() == nil {
+			respond(w, webhook)
+		}
 	})
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	receiver.URL = server.URL + path
+	receiver.server = httptest.NewServer(mux)
+	t.Cleanup(func() { receiver.finish(t) })
+	receiver.URL = receiver.server.URL + path
 	return receiver
 }
 
@@ -80,7 +90,7 @@ func (r *Receiver) Received() []*Webhook {
 	return slices.Clone(r.webhooks)
 }
 
-// Await waits for at least n requests, and returns all that have come.
+// Await waits for at least n requests, and returns all that have come. Unlike Exactly, it lets more follow.
 func (r *Receiver) Await(t testing.TB, n int) []*Webhook {
 	t.Helper()
 	if !poll(func() bool { return len(r.Received()) >= n }) {
@@ -95,11 +105,11 @@ func (r *Receiver) Request(t testing.TB, n int) *Webhook {
 	return r.Await(t, n)[n-1]
 }
 
-// Events waits for at least n requests, verifies all that have come with Secret, and returns their events in
-// recorded order, since webhooks may arrive in any.
+// Events is Exactly, but verifies the requests with Secret and returns their events. They are in recorded order,
+// since webhooks may arrive in any.
 func (r *Receiver) Events(t testing.TB, n int) (events []Event) {
 	t.Helper()
-	for _, webhook := range r.Await(t, n) {
+	for _, webhook := range r.Exactly(t, n) {
 		events = append(events, webhook.Event(t, Secret))
 	}
 	return SortByID(events)
