@@ -1,6 +1,7 @@
 import type { ChangeOptions, PutOptions, Tagged } from "./conditions.js";
+import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
-import { type CallOptions, path, Resource } from "./transport.js";
+import { path, Resource } from "./transport.js";
 
 /** Permissions, and at most one scope. */
 export interface Grant {

@@ -1,6 +1,7 @@
 import type { PutOptions, Tagged } from "./conditions.js";
+import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
-import { type CallOptions, path, Resource } from "./transport.js";
+import { path, Resource } from "./transport.js";
 
 /** A retired type can't be published or newly subscribed to. */
 export type TypeStatus = "active" | "deprecated" | "retired";

@@ -4,8 +4,9 @@ import { Consumers } from "./consumers.js";
 import type { AnyEvents } from "./event.js";
 import { Events } from "./events.js";
 import { Executions } from "./executions.js";
+import type { CallOptions } from "./options.js";
 import { Subscriptions } from "./subscriptions.js";
-import { type CallOptions, type ClientOptions, Transport } from "./transport.js";
+import { type ClientOptions, Transport } from "./transport.js";
 
 /** A client of one Eventail server. M maps each of your event types to the type of its data. */
 export class Eventail<M = AnyEvents> {

@@ -1,4 +1,4 @@
-import type { CallOptions } from "./transport.js";
+import type { CallOptions } from "./options.js";
 
 /**
  * A record that was read or changed by itself, not in a list. Its `etag` is not enumerable,

@@ -1,7 +1,6 @@
 import type { Consumers } from "./consumers.js";
 import { ApiError, CursorExpiredError } from "./errors.js";
 import type { EventOf } from "./event.js";
-import type { Events } from "./events.js";
 import type { FeedPage, FeedQuery } from "./feed.js";
 import { backOff, isTransient } from "./retry.js";
 
@@ -10,7 +9,7 @@ export interface ConsumeOptions extends Omit<FeedQuery, "cursor" | "since" | "co
   follow?: boolean;
   /** A new name starts at the end of the feed, not at the oldest event kept. */
   fromNow?: boolean;
-  /** Aborting it ends the loop after the event in hand, without an error. */
+  /** Aborting it ends the loop after the current event, without an error. */
   signal?: AbortSignal;
   /** Called with the cause before each wait that `follow` makes in an outage. Throw from it to give up. */
   onRetry?: (cause: Error) => void;
@@ -18,6 +17,11 @@ export interface ConsumeOptions extends Omit<FeedQuery, "cursor" | "since" | "co
 
 /** Handles one event. A promise that it returns is awaited. */
 export type Handler<M> = (event: EventOf<M>) => unknown;
+
+/** The part of `Events` that a consumer's loop needs. */
+interface FeedReader<M> {
+  page(query: FeedQuery & { latest?: boolean }): Promise<FeedPage<M>>;
+}
 
 const longestPollSeconds = 20;
 /** Bounds the work that a crash repeats, without a write for each event. */
@@ -31,7 +35,7 @@ export class Consumption<M> {
   #stored: string | undefined;
 
   constructor(
-    private readonly events: Events<M>,
+    private readonly events: FeedReader<M>,
     private readonly consumers: Consumers,
     private readonly name: string,
     private readonly options: ConsumeOptions,
@@ -97,7 +101,7 @@ export class Consumption<M> {
     try {
       await this.consumers.put(this.name, this.#handled, { signal });
     } catch (error) {
-      // The next read decides: one of the oldest ids may expire while its page is in hand, but the page's cursor lasts longer.
+      // The next read decides: one of the oldest ids may expire while its page is being handled, but the page's cursor lasts longer.
       if (!(error instanceof CursorExpiredError)) throw error;
     }
     this.#stored = this.#handled;

@@ -4,9 +4,10 @@ import type { EventOf, NewEvent } from "./event.js";
 import { Feed, type FeedPage, type FeedQuery } from "./feed.js";
 import { checkFilters, type Filters } from "./filters.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
+import type { CallOptions } from "./options.js";
 import { EventStream, type StreamOptions } from "./stream.js";
 import type { Delivery, Queued } from "./subscriptions.js";
-import { type CallOptions, path, Resource } from "./transport.js";
+import { path, Resource } from "./transport.js";
 
 /** A blank `idempotencyKey` stands for none here. */
 export type PublishOptions = IdempotencyOptions;

@@ -1,6 +1,6 @@
 import type { EventOf } from "./event.js";
 import type { Filters } from "./filters.js";
-import type { CallOptions } from "./transport.js";
+import type { CallOptions } from "./options.js";
 
 export interface FeedQuery extends Filters, CallOptions {
   /** Start after this cursor or event id. With neither it nor `since`, start at the oldest event kept. */

@@ -1,5 +1,5 @@
+import type { CallOptions } from "./options.js";
 import { randomId } from "./random.js";
-import type { CallOptions } from "./transport.js";
 
 export interface IdempotencyOptions extends CallOptions {
   /** The default is random, and covers this call's retries. Give your own to cover a restart of your process too. */

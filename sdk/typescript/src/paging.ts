@@ -1,4 +1,5 @@
-import type { CallOptions, Transport } from "./transport.js";
+import type { CallOptions } from "./options.js";
+import type { Transport } from "./transport.js";
 
 export interface PageQuery extends CallOptions {
   cursor?: string;

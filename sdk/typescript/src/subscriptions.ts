@@ -1,8 +1,9 @@
 import type { ChangeOptions, Tagged } from "./conditions.js";
 import type { OneOrMany } from "./event.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
+import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
-import { type CallOptions, path, Resource } from "./transport.js";
+import { path, Resource } from "./transport.js";
 
 export interface SubscriptionSettings {
   /** Types and patterns. */

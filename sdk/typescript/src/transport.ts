@@ -17,10 +17,6 @@ export interface ClientOptions {
   fetch?: typeof fetch;
 }
 
-export interface CallOptions {
-  signal?: AbortSignal;
-}
-
 type QueryValue = string | number | boolean | Date | readonly string[] | null | undefined;
 
 export interface Call extends PutOptions {
