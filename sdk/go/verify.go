@@ -1,6 +1,7 @@
 package eventail
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -70,16 +71,21 @@ func unwrap(now time.Time, body []byte, header http.Header, secrets []string) (e
 	if err := authenticate(now, body, header, secrets); err != nil {
 		return nil, false, err
 	}
-	var batch Page
-	err = json.Unmarshal(body, &batch)
-	if events, isBatch = batch.Events, batch.Events != nil; !isBatch {
-		events = make([]Event, 1)
-		err = json.Unmarshal(body, &events[0])
+	// One pass reads either shape. The type sheds Event's UnmarshalJSON, which would take over the whole body.
+	type fields Event
+	var either struct {
+		fields
+		Events []Event `json:"events"`
 	}
-	if err != nil {
+	if err := json.Unmarshal(body, &either); err != nil {
 		return nil, false, fmt.Errorf("eventail: decode the webhook: %w", err)
 	}
-	return events, isBatch, nil
+	if either.Events != nil {
+		return either.Events, true, nil
+	}
+	event := Event(either.fields)
+	event.Raw = bytes.Clone(bytes.TrimSpace(body))
+	return []Event{event}, false, nil
 }
 
 func authenticate(now time.Time, body []byte, header http.Header, secrets []string) error {
