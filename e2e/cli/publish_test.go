@@ -49,6 +49,16 @@ func TestTheServersRefusalNamesTheLine(t *testing.T) {
 	sh.piping("\n"+`{"type":"t","namespace":"b"}`).fails(1, "publish --file -", "line 2", "Nothing")
 }
 
+func TestARefusalOfTheWholeRequestNamesNoLine(t *testing.T) {
+	t.Parallel()
+	sh, _ := newOrg(t)
+	sh.ok("principals put reader --permission events:read")
+	sh = sh.with("EVENTAIL_API_KEY=" + sh.field("keys create reader", "key"))
+	for _, lines := range []int{1, 2} {
+		sh.piping(strings.Repeat(`{"type":"t"}`+"\n", lines)).fails(1, "publish --file -", "eventail: this key lacks the permission", "Nothing")
+	}
+}
+
 func TestAFileCanGrowBetweenRuns(t *testing.T) {
 	t.Parallel()
 	sh, _ := newOrg(t)

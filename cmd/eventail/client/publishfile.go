@@ -89,17 +89,17 @@ func (t *tally) publish(ctx context.Context, s session, request eventfile.Reques
 	return nil
 }
 
+// atLine names the line of the event that was refused. A refusal of the whole request has none, and stays as it is.
 func atLine(refusal *eventail.Error, entries []eventfile.Entry) error {
-	if match := eventIndex.FindStringSubmatch(refusal.Message); match != nil {
-		if i, err := strconv.Atoi(match[1]); err == nil && i < len(entries) {
-			return fmt.Errorf("line %d: %s", entries[i].Line, refusal.Message[len(match[0]):])
-		}
+	match := eventIndex.FindStringSubmatch(refusal.Message)
+	if match == nil {
+		return refusal
 	}
-	// With one event, a refusal of the whole request names its line too. A conflict stays as it is, for Batch.Send to see.
-	if len(entries) == 1 && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusForbidden) {
-		return fmt.Errorf("line %d: %s", entries[0].Line, refusal.Message)
+	i, err := strconv.Atoi(match[1])
+	if err != nil || i >= len(entries) {
+		return refusal
 	}
-	return refusal
+	return fmt.Errorf("line %d: %s", entries[i].Line, refusal.Message[len(match[0]):])
 }
 
 func (t *tally) describe(rerun string) string {
