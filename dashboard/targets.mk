@@ -1,4 +1,4 @@
-.PHONY: test-dashboard
+.PHONY: test-dashboard screenshot
 
 dashboard/node_modules/.package-lock.json: dashboard/package-lock.json
 	cd dashboard && npm ci --no-audit --no-fund
@@ -6,3 +6,6 @@ dashboard/node_modules/.package-lock.json: dashboard/package-lock.json
 test-dashboard: build dashboard/node_modules/.package-lock.json ## Lint the dashboard, and drive it in a headless browser (needs Node.js and Chromium)
 	cd dashboard && node_modules/.bin/eslint --max-warnings 0 .
 	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node --test --test-reporter spec dashboard/tests/*.test.js
+
+screenshot: build dashboard/node_modules/.package-lock.json ## Retake docs/images/dashboard.png (needs Node.js and Chromium)
+	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node dashboard/tests/screenshot.js docs/images/dashboard.png

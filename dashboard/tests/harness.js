@@ -91,7 +91,7 @@ export async function startProxy(servers) {
   });
 }
 
-function launchBrowser() {
+export function launchBrowser() {
   assert.ok(process.env.CHROMIUM, "set CHROMIUM to the browser's path, or run make test-dashboard");
   return chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 }
