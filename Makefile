@@ -84,7 +84,7 @@ test-installed: ## Run the release archive, and the command and the Go SDK from 
 $(CENTRIFUGO):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/centrifugal/centrifugo/v6@$(CENTRIFUGO_VERSION)
 
-bench: bench-local bench-aws ## Print the tables of docs/performance.md and docs/cost.md
+bench: bench-local bench-aws ## Print the tables of docs/performance.md and docs/cost-model.md
 
 bench-local: $(CENTRIFUGO) ## Measure the embedded backend, or only the benchmarks that match BENCH (needs Linux and Go)
 	EVENTAIL_BENCH_CENTRIFUGO="$(CURDIR)/$(CENTRIFUGO)" go test -tags bench -bench '$(BENCH)' -benchtime 1x -timeout 30m ./bench
