@@ -27,10 +27,10 @@ type step struct {
 func TestTheWalkThroughWorksInAFreshCheckout(t *testing.T) {
 	checkout := harness.FreshCheckout(t)
 	steps := readSteps(t, filepath.Join(checkout, "README.md"))
-	quickStart, walk, tidyUp := steps[0], steps[1:len(steps)-1], steps[len(steps)-1]
+	install, quickStart, walk, tidyUp := steps[0], steps[1], steps[2:len(steps)-1], steps[len(steps)-1]
 	// `make test` is checked to exist but not run, since the run that this test is part of covers it.
 	if !regexp.MustCompile(`^make dev +#.*\nmake test +#.*\n$`).MatchString(quickStart.commands) {
-		t.Fatalf("the README starts with %q, want make dev and make test", quickStart.commands)
+		t.Fatalf("the README's quick start is %q, want make dev and make test", quickStart.commands)
 	}
 
 	serverAddress, receiverAddress := freeAddresses(t)
@@ -41,6 +41,8 @@ func TestTheWalkThroughWorksInAFreshCheckout(t *testing.T) {
 		server.run(t, "make dev LISTEN="+serverAddress+" &", "Eventail is listening on http://"+serverAddress)
 	}
 
+	user.run(t, fmt.Sprintf("export GOBIN=%q; PATH=$GOBIN:$PATH", t.TempDir()))
+	user.run(t, install.commands, "eventail version")
 	user.run(t, "make --dry-run test", "go test")
 	makeDev()
 	for _, s := range walk {
@@ -94,7 +96,7 @@ func readSteps(t *testing.T, path string) (steps []step) {
 			t.Fatalf("the README has a block that this test can't check:\n%s", block[0])
 		}
 	}
-	if len(steps) < 6 {
+	if len(steps) < 7 {
 		t.Fatalf("found only %d blocks of commands", len(steps))
 	}
 	return steps
