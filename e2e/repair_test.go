@@ -38,9 +38,9 @@ func TestDeadLettersAreListedAndRedriven(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{RetrySchedule: "1s"})
 	admin := server.NewOrg(t)
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	receiver := harness.NewReceiver(t, func(w http.ResponseWriter, _ *harness.Webhook) {
-		if !mended.Load() {
+		if !fixed.Load() {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})
@@ -54,7 +54,7 @@ func TestDeadLettersAreListedAndRedriven(t *testing.T) {
 	}
 	wantEqual(t, "lines with --limit 1", strings.Count(server.Run(t, "dlq", "list", "--limit=1").Want(event.ID), "\n"), 2)
 
-	mended.Store(true)
+	fixed.Store(true)
 	server.Run(t, "dlq", "redrive", "exhausted", "--subscription", first.ID).Want("Redrove 1", "left 1")
 	admin.AwaitDelivery(t, first, event.ID, "succeeded", 3)
 	admin.AwaitDelivery(t, second, event.ID, "failed", 2)

@@ -23,7 +23,7 @@ func TestDataGoesThroughByteForByte(t *testing.T) {
 	wantLines(t, sh.ok("execution run/1 --json", data), 1)
 }
 
-func TestAFileCanBeMendedAndRunAgain(t *testing.T) {
+func TestAFileCanBeFixedAndRunAgain(t *testing.T) {
 	t.Parallel()
 	sh, _ := newOrg(t)
 	const line = `{"type":"tick"}` + "\n"

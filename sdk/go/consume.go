@@ -116,7 +116,7 @@ func (c *consumption) handlePage(ctx context.Context, page Page, handle func(con
 }
 
 // store lets an expired position pass, and the next read decides: the id of one of the oldest events may expire
-// while its page is in hand, but the page's own cursor lasts longer.
+// while its page is being handled, but the page's own cursor lasts longer.
 func (c *consumption) store(ctx context.Context) error {
 	if c.handled == c.stored {
 		return nil

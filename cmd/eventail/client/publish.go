@@ -33,7 +33,7 @@ func newPublish() *cobra.Command {
 		Long: `Publish an event, or a file of them: JSON Lines, an array or one object.
 
 Within 7 days, running a file again records only what is missing, so it is safe after
-an interruption, after mending the line that was refused, or after adding lines at its end.
+an interruption, after fixing the line that was refused, or after adding lines at its end.
 --again records it all anew.`,
 		Example: `  eventail publish job.completed --data '{"id":81}' --namespace acme/prod/jobs
   eventail publish invoice.sent --data @invoice.json

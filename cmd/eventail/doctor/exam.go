@@ -40,7 +40,7 @@ type exam struct {
 	lacksPermission bool
 
 	passed map[string]bool // by the check's name
-	remark string          // what the check in hand has changed
+	remark string          // what the current check has changed
 }
 
 func newExam(options Options) *exam {

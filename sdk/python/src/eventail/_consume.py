@@ -69,8 +69,8 @@ class Consumption(Generic[EventT]):
 
     def _store(self) -> None:
         if self._handled and self._handled != self._stored:
-            # The next read decides: one of the oldest ids may expire while its page is in hand, but the page's
-            # cursor lasts longer.
+            # The next read decides: one of the oldest ids may expire while its page is being handled, but the
+            # page's cursor lasts longer.
             with suppress(CursorExpiredError):
                 self._consumers.put(self._name, self._handled)
             self._stored = self._handled
