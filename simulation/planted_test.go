@@ -29,8 +29,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a writer retries a lost answer at a new position", file: "eventlog/committer.go",
-		right:   "won, settleErr := l.settle(ctx, p)",
-		wrong:   "won, settleErr := false, error(nil)",
+		right:   "won, resolveErr := l.resolveWrite(ctx, p)",
+		wrong:   "won, resolveErr := false, error(nil)",
 		symptom: "recorded more than once|refused, but recorded",
 	},
 	{

@@ -43,7 +43,8 @@ type part struct {
 	whole *claim
 	own   []*claim
 
-	// begun says that an earlier part of the request is recorded, so that refusing this one is no clean refusal.
+	// begun says that an earlier part of the request is recorded. Refusing this
+	// one would leave the request half done, so it goes ahead of other requests.
 	begun    bool
 	queuedAt time.Time
 	done     chan outcome
@@ -119,11 +120,14 @@ func cut(org string, request Request) ([]*part, error) {
 			if whole != nil {
 				next.items = 1
 			}
-			parts, executions = append(parts, next), map[string]bool{}
+			parts = append(parts, next)
+			executions = map[string]bool{}
 		}
 		last := parts[len(parts)-1]
 		last.load = last.plus(loadOf(draft, own[i], executions))
-		last.drafts, last.own = last.drafts[:len(last.drafts)+1], last.own[:len(last.own)+1]
+		// Both are windows on the request's slices, so one more element is draft i's.
+		last.drafts = last.drafts[:len(last.drafts)+1]
+		last.own = last.own[:len(last.own)+1]
 		if draft.ExecutionID != "" {
 			executions[draft.ExecutionID] = true
 		}
@@ -156,7 +160,7 @@ func (l *Log) awaitRepeats(ctx context.Context, org string, repeats []repeat) er
 	}
 	for _, r := range repeats {
 		if l.clock.Now().Sub(r.place.Time) > min(time.Minute, l.retention) {
-			continue // long settled, and its execution may have expired
+			continue // its transaction has long been visible, and its execution's head may have expired
 		}
 		note(headKey(org), r.place.Position)
 		if r.executionID != "" {

@@ -16,7 +16,7 @@ type Backlog struct {
 	Oldest time.Time
 }
 
-// Count reads summaries after a cursor until it has found most matches, or the time has come.
+// Count reads summaries after a cursor until it has found most matches, or the deadline until has passed.
 func (l *Log) Count(ctx context.Context, org string, from Cursor, match func(*event.Meta) bool, most int, until time.Time) (Backlog, error) {
 	end, err := l.End(ctx, org)
 	if err != nil {
@@ -32,16 +32,20 @@ func (l *Log) Count(ctx context.Context, org string, from Cursor, match func(*ev
 			if !match(&summaries[i].Meta) {
 				continue
 			}
-			if backlog.More = backlog.Events == most; backlog.More {
+			if backlog.Events == most {
+				backlog.More = true
 				return backlog, nil
 			}
-			if backlog.Events++; backlog.Events == 1 {
+			if backlog.Events == 0 {
 				backlog.Oldest = commit.RecordedAt
 			}
+			backlog.Events++
 		}
-		// The first fetch is paid for, so a short backlog is counted in full however slow that was.
+		// The deadline only prevents further fetches. The commits of the first
+		// are in memory by now, so a short backlog is always counted in full.
 		fetchesAgain := commit.Position < end.Position && commit.Position+1-from.Next() >= firstFetchCommits
-		if backlog.More = fetchesAgain && l.clock.Now().After(until); backlog.More {
+		if fetchesAgain && l.clock.Now().After(until) {
+			backlog.More = true
 			break
 		}
 	}

@@ -97,23 +97,23 @@ func (c *Commit) Size() int {
 // A builder assembles a commit.
 type builder struct {
 	Commit
-	text []byte
+	// events has each summary's JSON.
+	events [][]byte
 }
 
 func (b *builder) add(summary Summary, json []byte) {
-	summary.start = len(b.text)
-	b.text = append(b.text, json...)
-	summary.end = len(b.text)
+	summary.start = b.Size()
+	summary.end = summary.start + len(json)
+	b.events = append(b.events, json)
 	b.Summaries = append(b.Summaries, summary)
 }
 
-func (b *builder) build() *Commit {
-	// Caches count a commit by its Size, so it must not keep the room of events that turned out to be repeats.
-	if cap(b.text) > 2*len(b.text) {
-		b.text = bytes.Clone(b.text)
+// join returns the events' JSON, end to end.
+func (b *builder) join() []byte {
+	if len(b.events) == 1 {
+		return b.events[0] // an event's JSON never changes, so it needs no copy
 	}
-	b.bodies = func() ([]byte, error) { return b.text, nil }
-	return &b.Commit
+	return bytes.Join(b.events, nil)
 }
 
 func lazily(packed []byte, size int) func() ([]byte, error) {

@@ -31,10 +31,12 @@ func (l *Log) Commits(ctx context.Context, org string, first, last uint64) iter.
 			}
 			largest := 1
 			for _, commit := range commits {
-				if commit, err = l.require(ctx, org, first, commit); !yield(commit, err) || err != nil {
+				commit, err = l.require(ctx, org, first, commit)
+				if !yield(commit, err) || err != nil {
 					return
 				}
-				first, largest = first+1, max(largest, commit.Size())
+				first++
+				largest = max(largest, commit.Size())
 			}
 			count = min(4*count, maxFetchCommits, uint64(maxFetchBytes/largest))
 		}
@@ -61,7 +63,8 @@ func (l *Log) fetch(ctx context.Context, org string, first, count uint64) ([]*Co
 	}
 	for i := range count {
 		if item, ok := items[commitKey(org, first+i)]; ok {
-			if commits[i], err = decodeCommit(org, item); err != nil {
+			commits[i], err = decodeCommit(org, item)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -85,7 +88,7 @@ func (l *Log) commitAt(ctx context.Context, org string, position uint64) (*Commi
 		return l.require(ctx, org, position, commit)
 	}
 	read := l.recent.reads.DoChan(commitKey(org, position).Partition, func() (any, error) {
-		// It serves many callers, so it obeys none's context.
+		// Other callers share this read, so it must outlive the context of the one that began it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 		defer cancel()
 		return l.probe(ctx, org, position)
@@ -131,9 +134,11 @@ func (l *Log) Event(ctx context.Context, org, id string) (event.Event, error) {
 	if place, ok := ParseID(org, id); !ok || place.Time.Before(l.oldestServed()) {
 		return event.Event{}, problem.NotFound("event")
 	}
-	if _, err := l.Resume(ctx, org, id); problem.Is(err, problem.CodeInvalid) {
+	_, err := l.Resume(ctx, org, id)
+	if problem.Is(err, problem.CodeInvalid) {
 		return event.Event{}, problem.NotFound("event")
-	} else if err != nil {
+	}
+	if err != nil {
 		return event.Event{}, err
 	}
 	return l.Kept(ctx, org, id)

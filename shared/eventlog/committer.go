@@ -13,14 +13,14 @@ import (
 const (
 	// maxWaitingBytes bounds what one organization's publishers hold in memory.
 	maxWaitingBytes = 32 << 20
-	// maxPatience is how long a part waits its turn, or loses to other writers, before it is refused.
-	maxPatience = 5 * time.Second
+	// maxQueueTime is how long a part may wait in the queue, or lose to other writers, before it is refused.
+	maxQueueTime = 5 * time.Second
 	// commitTimeout leaves time to answer within API Gateway's 30 s.
 	commitTimeout = 20 * time.Second
 )
 
-// A line is the parts that wait for an organization's next commit.
-type line struct {
+// A partQueue holds the parts that wait for an organization's next commit.
+type partQueue struct {
 	parts []*part
 	bytes int
 }
@@ -28,8 +28,9 @@ type line struct {
 // submit has the part committed together with whatever else is waiting. There
 // is no timer: parts gather for as long as the commit before them takes.
 func (l *Log) submit(ctx context.Context, org string, p *part) outcome {
-	p.queuedAt, p.done = l.clock.Now(), make(chan outcome, 1)
-	if !l.join(org, p) {
+	p.queuedAt = l.clock.Now()
+	p.done = make(chan outcome, 1)
+	if !l.enqueue(org, p) {
 		return outcome{err: errBusy}
 	}
 	select {
@@ -40,12 +41,13 @@ func (l *Log) submit(ctx context.Context, org string, p *part) outcome {
 	}
 }
 
-func (l *Log) join(org string, p *part) bool {
+// enqueue adds a part to the organization's queue, unless that is full. A new queue gets a committer.
+func (l *Log) enqueue(org string, p *part) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	waiting := l.waiting[org]
 	if waiting == nil {
-		waiting = new(line)
+		waiting = new(partQueue)
 		l.waiting[org] = waiting
 		go l.commitAll(org)
 	}
@@ -61,7 +63,8 @@ func (l *Log) join(org string, p *part) bool {
 	return true
 }
 
-// takeParts returns the parts for one commit. When it returns none, the line is gone.
+// takeParts returns the parts for one commit. When there are none it removes
+// the queue, under the same lock, so that the next enqueue starts a new committer.
 func (l *Log) takeParts(org string) []*part {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,12 +74,14 @@ func (l *Log) takeParts(org string) []*part {
 	for len(waiting.parts) > 0 && total.plus(waiting.parts[0].load).fits() {
 		p := waiting.parts[0]
 		waiting.parts[0] = nil
-		waiting.parts, waiting.bytes = waiting.parts[1:], waiting.bytes-p.bytes
-		if now.Sub(p.queuedAt) > maxPatience {
+		waiting.parts = waiting.parts[1:]
+		waiting.bytes -= p.bytes
+		if now.Sub(p.queuedAt) > maxQueueTime {
 			p.done <- outcome{err: errBusy}
 			continue
 		}
-		taken, total = append(taken, p), total.plus(p.load)
+		taken = append(taken, p)
+		total = total.plus(p.load)
 	}
 	if len(taken) == 0 {
 		delete(l.waiting, org)
@@ -93,8 +98,7 @@ func (l *Log) commitAll(org string) {
 		if err == nil && len(p.Summaries) > 0 {
 			head = &p.head
 			l.extendStreak(p)
-			commit := p.builder // not the whole plan
-			l.recent.add(commit.build())
+			l.recent.add(p.committed())
 			l.wake(org)
 		}
 		for i, part := range parts {
@@ -107,7 +111,8 @@ func (l *Log) commitAll(org string) {
 	}
 }
 
-// commit plans and writes until it wins a position. It serves many callers, so it obeys none's context.
+// commit plans and writes until it wins a position. It has a context of its
+// own, so that one publisher who gives up doesn't fail the others in the commit.
 func (l *Log) commit(org string, parts []*part, head *port.Item) (*plan, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
@@ -121,9 +126,9 @@ func (l *Log) commit(org string, parts []*part, head *port.Item) (*plan, error) 
 			return p, explainWrite(err)
 		}
 		if parts[0].begun {
-			try = min(try, 1) // it keeps its waits short, and so gets ahead of other processes too
+			try = min(try, 1) // a short backoff lets a half-recorded request get ahead of other processes too
 		}
-		if l.clock.Now().Sub(oldest.queuedAt) > maxPatience || port.Backoff(ctx, l.clock, try) != nil {
+		if l.clock.Now().Sub(oldest.queuedAt) > maxQueueTime || port.Backoff(ctx, l.clock, try) != nil {
 			return nil, errBusy
 		}
 		if head != nil {
@@ -148,34 +153,37 @@ func (l *Log) write(ctx context.Context, p *plan) error {
 	if err == nil || port.IsConflict(err) || errors.Is(err, port.ErrFull) || errors.Is(err, port.ErrLimit) {
 		return err
 	}
-	won, settleErr := l.settle(ctx, p)
+	won, resolveErr := l.resolveWrite(ctx, p)
 	switch {
-	case settleErr != nil:
-		return errors.Join(errInDoubt, err, settleErr)
+	case resolveErr != nil:
+		return errors.Join(errInDoubt, err, resolveErr)
 	case !won:
 		return port.ErrConditionFailed
 	}
 	return nil
 }
 
-// settle finds out what became of a write that gave no answer, and that may
-// yet be applied. Only a commit at that position can tell, so it sends the
+// resolveWrite finds out what became of a write that gave no answer, and that
+// may yet be applied. Only a commit at that position can tell, so it sends the
 // same writes again until there is one: its own, or another writer's.
-func (l *Log) settle(ctx context.Context, p *plan) (won bool, err error) {
+func (l *Log) resolveWrite(ctx context.Context, p *plan) (won bool, err error) {
 	if len(p.Summaries) == 0 {
 		return false, nil // markers alone, which the next plan finds or writes again
 	}
 	err = l.awaitVisible(ctx, func() (bool, error) {
-		if won = l.tables.Write(ctx, p.writes...) == nil; won {
+		if err := l.tables.Write(ctx, p.writes...); err == nil {
+			won = true
 			return true, nil
 		}
 		commit, err := l.probe(ctx, p.Org, p.Position)
 		if err != nil || commit == nil {
 			return false, ctx.Err()
 		}
-		if won = commit.Nonce == p.Nonce; !won {
+		won = commit.Nonce == p.Nonce
+		if !won {
 			return true, nil
 		}
+		// The commit may be visible before its heads, and Append promises that its events are readable.
 		return true, l.awaitRepeats(ctx, p.Org, repeatsOf(commit))
 	})
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // A Cursor is a place in an organization's log: just after one event, or
-// after a whole commit. An event's id spells the cursor just after it.
+// after a whole commit. An event's id encodes the cursor just after it.
 type Cursor struct {
 	Position uint64
 	// Index counts from 0 within the commit.
@@ -55,11 +55,11 @@ var (
 	ErrCursorExpired = problem.New(problem.CodeInvalid, "cursor_expired", "cursor: is older than the retention, so events after it may be gone")
 )
 
-// Token spells the cursor for a client.
-func (c Cursor) Token(org string) string { return c.spell(cursorPrefix, org) }
+// Token encodes the cursor for a client.
+func (c Cursor) Token(org string) string { return c.encode(cursorPrefix, org) }
 
-// ID spells the id of the event that the cursor is just after.
-func (c Cursor) ID(org string) string { return c.spell(idPrefix, org) }
+// ID returns the id of the event that the cursor is just after.
+func (c Cursor) ID(org string) string { return c.encode(idPrefix, org) }
 
 // Next is the first position that may hold events after the cursor.
 func (c Cursor) Next() uint64 {
@@ -83,7 +83,7 @@ func (c Cursor) Unrecorded() Cursor {
 // ParseID returns the place of the event with that id, if the id is one of org's.
 func ParseID(org, id string) (Cursor, bool) { return parse(idPrefix, org, id) }
 
-func (c Cursor) spell(prefix, org string) string {
+func (c Cursor) encode(prefix, org string) string {
 	raw := make([]byte, 0, fieldBytes+checkBytes)
 	raw = appendUint(raw, c.Position, positionBytes)
 	raw = appendUint(raw, uint64(c.Index), indexBytes)
@@ -123,7 +123,11 @@ func parse(prefix, org, token string) (Cursor, bool) {
 // checksum catches typos and other organizations' cursors. It needs no secret:
 // a cursor grants nothing.
 func checksum(prefix, org string, fields []byte) [checkBytes]byte {
-	sum := sha256.Sum256(append(append(append(make([]byte, 0, 128), prefix...), fields...), org...))
+	input := make([]byte, 0, 128)
+	input = append(input, prefix...)
+	input = append(input, fields...)
+	input = append(input, org...)
+	sum := sha256.Sum256(input)
 	return [checkBytes]byte(sum[:])
 }
 

@@ -18,7 +18,7 @@ import (
 // meets each of the execution's events once.
 func (l *Log) Replay(ctx context.Context, org, executionID string, from, through Cursor) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
-		head, err := l.settledHead(ctx, executionHeadKey(org, executionID), through.Position)
+		head, err := l.confirmedHead(ctx, executionHeadKey(org, executionID), through.Position)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -31,13 +31,16 @@ func (l *Log) Replay(ctx context.Context, org, executionID string, from, through
 	}
 }
 
-// settledHead returns an execution's head with every commit up to position
+// confirmedHead returns an execution's head with every commit up to position
 // counted. A plain read may lag behind the log's head, and nothing would ever
-// reveal the gap if that commit held the execution's last event.
-func (l *Log) settledHead(ctx context.Context, key port.Key, position uint64) (head link, err error) {
+// reveal the gap if that commit held the execution's last event. So a head that
+// is behind position is confirmed by a condition check, which can't overlook a
+// transaction in progress.
+func (l *Log) confirmedHead(ctx context.Context, key port.Key, position uint64) (head link, err error) {
 	err = l.awaitVisible(ctx, func() (bool, error) {
 		var version port.Version
-		if head, version, err = l.readLink(ctx, key); err != nil || head.Position >= position {
+		head, version, err = l.readLink(ctx, key)
+		if err != nil || head.Position >= position {
 			return true, err
 		}
 		err := l.tables.Write(ctx, port.Check(key, version))
@@ -58,9 +61,11 @@ func (l *Log) entries(ctx context.Context, org, executionID string, from Cursor,
 		expired := func(k link) bool {
 			return k.gone(l.clock.Now()) || from.Position == 0 && k.RecordedAt.Before(from.Time)
 		}
-		settled := func(k link) bool { return k.Position <= reached || expired(k) }
+		// accountedFor reports that an entry is not, or no longer, to be yielded.
+		// An entry whose predecessor is not accounted for follows a hole.
+		accountedFor := func(k link) bool { return k.Position <= reached || expired(k) }
 		err := l.awaitVisible(ctx, func() (bool, error) {
-			if settled(head) {
+			if accountedFor(head) {
 				return true, nil
 			}
 			start := executionEntryKey(org, executionID, reached)
@@ -69,17 +74,18 @@ func (l *Log) entries(ctx context.Context, org, executionID string, from Cursor,
 					return false, fmt.Errorf("read execution: %w", err)
 				}
 				entry, err := decodeCommit(org, item)
-				if err != nil || !settled(entry.previous) {
+				if err != nil || !accountedFor(entry.previous) {
 					return false, err
 				}
 				if !expired(entry.link) && !yield(entry, nil) {
 					return false, errStop
 				}
-				if reached = entry.Position; settled(head) {
+				reached = entry.Position
+				if accountedFor(head) {
 					break
 				}
 			}
-			return settled(head), nil
+			return accountedFor(head), nil
 		})
 		if err != nil && !errors.Is(err, errStop) {
 			yield(nil, err)

@@ -34,7 +34,8 @@ func (l *Log) Read(ctx context.Context, org string, from Cursor, match Match, li
 	if err != nil {
 		return Page{}, err
 	}
-	page, bytes, pastFull := Page{Next: from, More: true}, 0, 0
+	page := Page{Next: from, More: true}
+	bytes, pastFull := 0, 0
 	full := func() bool { return len(page.Events) == limit || bytes >= MaxPageBytes }
 	for commit, err := range l.Commits(ctx, org, from.Next(), end.Position) {
 		if err != nil {
@@ -42,13 +43,15 @@ func (l *Log) Read(ctx context.Context, org string, from Cursor, match Match, li
 		}
 		summaries := commit.After(from)
 		for i := range summaries {
-			switch e, ok, err := match.Take(commit, &summaries[i]); {
+			e, ok, err := match.Take(commit, &summaries[i])
+			switch {
 			case err != nil:
 				return Page{}, err
 			case ok && full():
 				return page, nil
 			case ok:
-				page.Events, bytes = append(page.Events, e), bytes+len(e.JSON)
+				page.Events = append(page.Events, e)
+				bytes += len(e.JSON)
 			}
 			page.Next = commit.Cursor(&summaries[i])
 		}
@@ -60,8 +63,9 @@ func (l *Log) Read(ctx context.Context, org string, from Cursor, match Match, li
 			return page, nil
 		}
 	}
+	page.More = false
 	// The end's time is now, so a reader that keeps up never expires.
-	if page.More = false; !end.Before(page.Next) {
+	if !end.Before(page.Next) {
 		page.Next = end
 	}
 	return page, nil

@@ -52,7 +52,7 @@ func decodeHead(item port.Item) (link, error) {
 	return head, r.err
 }
 
-func (b *builder) encode() []byte {
+func (b *builder) encode(joined []byte) []byte {
 	summaries := make([]byte, 0, 64*len(b.Summaries))
 	for i := range b.Summaries {
 		s := &b.Summaries[i]
@@ -64,10 +64,10 @@ func (b *builder) encode() []byte {
 			summaries = appendText(summaries, *text)
 		}
 	}
-	value := append(make([]byte, 0, 128+len(summaries)+len(b.text)/2), format)
+	value := append(make([]byte, 0, 128+len(summaries)+len(joined)/2), format)
 	value = appendLink(appendLink(value, b.link), b.previous)
 	value = appendText(value, s2.Encode(nil, summaries))
-	return compressor().EncodeAll(b.text, value)
+	return compressor().EncodeAll(joined, value)
 }
 
 func (s *Summary) texts() [6]*string {

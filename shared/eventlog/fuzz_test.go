@@ -22,10 +22,10 @@ func FuzzCursor(f *testing.F) {
 			Time: time.UnixMicro(int64(micros % (1 << (8 * timeBytes)))).UTC(), Stamp: stamp,
 		}
 		for prefix, otherPrefix := range map[string]string{idPrefix: cursorPrefix, cursorPrefix: idPrefix} {
-			if parsed, ok := parse(prefix, org, text); ok && parsed.spell(prefix, org) != text {
-				t.Fatalf("%q is a second spelling of %q", text, parsed.spell(prefix, org))
+			if parsed, ok := parse(prefix, org, text); ok && parsed.encode(prefix, org) != text {
+				t.Fatalf("%q is a second spelling of %q", text, parsed.encode(prefix, org))
 			}
-			token := cursor.spell(prefix, org)
+			token := cursor.encode(prefix, org)
 			if parsed, ok := parse(prefix, org, token); !ok || parsed != cursor {
 				t.Fatalf("%+v came back as %+v, %t", cursor, parsed, ok)
 			}
@@ -44,7 +44,8 @@ func FuzzCursor(f *testing.F) {
 
 // FuzzCommit also passes its input off as the summaries, since few mutations survive inside a compressed block.
 func FuzzCommit(f *testing.F) {
-	f.Add(commitOf("job.done", []byte(`{"a":1}`), 1).encode(), "job.done", int64(1_800_000_000))
+	seed := commitOf("job.done", []byte(`{"a":1}`), 1)
+	f.Add(seed.encode(seed.join()), "job.done", int64(1_800_000_000))
 	f.Add([]byte{0, 0, 0, 0, 2, 'a', 0, 0, 0, 0, 0}, "", int64(-1))
 	f.Fuzz(func(t *testing.T, data []byte, text string, number int64) {
 		if 2*len(data)+12*len(text) > maxCommitBytes {
@@ -85,12 +86,13 @@ func commitOf(text string, body []byte, number int64) *builder {
 
 func wantRoundTrip(t *testing.T, b *builder) {
 	t.Helper()
-	got, err := decodeCommit("org", port.Item{Value: b.encode()})
+	joined := b.join()
+	got, err := decodeCommit("org", port.Item{Value: b.encode(joined)})
 	if err != nil || got.link != b.link || got.previous != b.previous || !slices.Equal(got.Summaries, b.Summaries) {
 		t.Fatalf("%+v came back as %+v, %v", b.Commit, got, err)
 	}
-	if bodies, err := got.bodies(); err != nil || !bytes.Equal(bodies, b.text) {
-		t.Fatalf("the bodies %q came back as %q, %v", b.text, bodies, err)
+	if bodies, err := got.bodies(); err != nil || !bytes.Equal(bodies, joined) {
+		t.Fatalf("the bodies %q came back as %q, %v", joined, bodies, err)
 	}
 }
 

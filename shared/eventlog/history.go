@@ -52,7 +52,8 @@ func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (even
 			if !query.Match(&summary.Meta) || after != nil && compareOccurrences(found, after) <= 0 || !page.wants(found) {
 				continue
 			}
-			if found.event, err = entry.Event(summary); err != nil {
+			found.event, err = entry.Event(summary)
+			if err != nil {
 				return nil, false, err
 			}
 			found.event = detach(found.event, entry)
@@ -93,7 +94,8 @@ func (e *earliest) wants(found *occurrence) bool {
 }
 
 func (e *earliest) add(found *occurrence) {
-	e.kept, e.bytes = append(e.kept, found), e.bytes+len(found.event.JSON)
+	e.kept = append(e.kept, found)
+	e.bytes += len(found.event.JSON)
 	if e.bytes > 2*MaxPageBytes || e.limit > 0 && len(e.kept) > 2*e.limit {
 		e.trim()
 	}
@@ -104,7 +106,8 @@ func (e *earliest) trim() {
 	e.bytes = 0
 	for i, found := range e.kept {
 		if e.bytes >= MaxPageBytes || e.limit > 0 && i == e.limit {
-			e.firstDropped, e.kept = found, slices.Delete(e.kept, i, len(e.kept))
+			e.firstDropped = found
+			e.kept = slices.Delete(e.kept, i, len(e.kept))
 			return
 		}
 		e.bytes += len(found.event.JSON)

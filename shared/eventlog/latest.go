@@ -34,10 +34,13 @@ func (l *Log) Latest(ctx context.Context, org string, match Match, limit int) (P
 		}
 		for _, commit := range slices.Backward(commits) {
 			for i := len(commit.Summaries) - 1; i >= 0 && wantsMore(); i-- {
-				if e, ok, err := match.Take(commit, &commit.Summaries[i]); err != nil {
+				e, ok, err := match.Take(commit, &commit.Summaries[i])
+				if err != nil {
 					return Page{}, err
-				} else if ok {
-					newestFirst, bytes = append(newestFirst, e), bytes+len(e.JSON)
+				}
+				if ok {
+					newestFirst = append(newestFirst, e)
+					bytes += len(e.JSON)
 				}
 			}
 		}

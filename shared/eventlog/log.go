@@ -47,7 +47,7 @@ type Log struct {
 	streaks   *lru.Cache[string, streak] // by organization
 
 	mu      sync.Mutex
-	waiting map[string]*line         // by organization, while a committer runs
+	waiting map[string]*partQueue    // by organization, while a committer runs
 	watched map[string]chan struct{} // by organization; closed by the next append
 }
 
@@ -61,7 +61,7 @@ func New(backend port.Backend, clock port.Clock, retention time.Duration) *Log {
 		retention: retention,
 		recent:    newCommitCache(),
 		streaks:   streaks,
-		waiting:   map[string]*line{},
+		waiting:   map[string]*partQueue{},
 		watched:   map[string]chan struct{}{},
 	}
 }

@@ -27,7 +27,8 @@ func (m Match) Picks(commit *Commit, summary *Summary) (bool, error) {
 
 // Take returns the event that summary describes, if it matches.
 func (m Match) Take(commit *Commit, summary *Summary) (e event.Event, ok bool, err error) {
-	if ok, err = m.Picks(commit, summary); !ok {
+	ok, err = m.Picks(commit, summary)
+	if !ok {
 		return e, false, err
 	}
 	e, err = commit.Event(summary)

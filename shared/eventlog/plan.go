@@ -20,7 +20,10 @@ type plan struct {
 	writes []port.Write
 	// outcomes has one entry for each part, which holds if the writes succeed.
 	outcomes []outcome
-	head     port.Item
+	// head is the log's head as it was read, and after addCommit as it will be written.
+	head port.Item
+	// text is the events' JSON, end to end. addCommit sets it.
+	text []byte
 
 	stored     map[port.Key]port.Item
 	markers    markers
@@ -34,28 +37,33 @@ func (l *Log) plan(ctx context.Context, org string, parts []*part, head *port.It
 	if head == nil {
 		keys = append(keys, headKey(org))
 	}
-	p := &plan{executions: map[string]*builder{}}
+	p := new(plan)
 	var err error
 	if len(keys) > 0 {
-		if p.stored, err = l.tables.BatchGet(ctx, keys); err != nil {
+		p.stored, err = l.tables.BatchGet(ctx, keys)
+		if err != nil {
 			return nil, fmt.Errorf("read before append: %w", err)
 		}
 	}
-	if p.head = p.stored[headKey(org)]; head != nil {
+	p.head = p.stored[headKey(org)]
+	if head != nil {
 		p.head = *head
 	}
-	if p.previous, err = decodeHead(p.head); err != nil {
+	p.previous, err = decodeHead(p.head)
+	if err != nil {
 		return nil, fmt.Errorf("decode head: %w", err)
 	}
-	if p.markers, err = decodeMarkers(claimed, p.stored, l.clock.Now()); err != nil {
+	p.markers, err = decodeMarkers(claimed, p.stored, l.clock.Now())
+	if err != nil {
 		return nil, err
 	}
-	p.Org, p.link = org, l.after(p.previous)
-	size := 0
+	p.Org = org
+	p.link = l.after(p.previous)
+	drafts := 0
 	for _, part := range parts {
-		size += part.bytes
+		drafts += len(part.drafts)
 	}
-	p.text = make([]byte, 0, size)
+	p.events = make([][]byte, 0, drafts)
 	for _, part := range parts {
 		p.outcomes = append(p.outcomes, p.addPart(part))
 	}
@@ -83,14 +91,16 @@ func (p *plan) addPart(part *part) outcome {
 	result := outcome{events: make([]event.Event, len(part.drafts))}
 	places := make([]Cursor, len(part.drafts))
 	for i := range part.drafts {
-		draft, isNew := &part.drafts[i], false
-		switch own := p.markerOf(part.own[i]); {
+		draft := &part.drafts[i]
+		own := p.markerOf(part.own[i])
+		isNew := earlier == nil && own == nil
+		switch {
 		case earlier != nil:
 			places[i] = earlier.places[i]
 		case own != nil:
 			places[i] = own.places[0]
 		default:
-			places[i], isNew = p.cursor(uint16(len(p.Summaries))), true
+			places[i] = p.cursor(uint16(len(p.Summaries)))
 		}
 		result.events[i] = draft.Record(places[i].ID(p.Org), places[i].Time)
 		if isNew {
@@ -127,6 +137,9 @@ func (p *plan) addEvent(draft *event.Draft, json []byte) {
 	summary := Summary{Meta: draft.Meta, index: uint16(len(p.Summaries)), occurredAt: draft.Occurred(p.RecordedAt)}
 	p.add(summary, json)
 	if id := draft.ExecutionID; id != "" {
+		if p.executions == nil {
+			p.executions = map[string]*builder{}
+		}
 		if p.executions[id] == nil {
 			p.executions[id] = &builder{Commit: Commit{Org: p.Org, link: p.link}}
 		}
@@ -143,17 +156,26 @@ func (p *plan) addCommit(deletable time.Time) (err error) {
 	// stale writer could otherwise refill a position that was deleted.
 	head := port.Put(headKey(p.Org), encodeHead(p.link)).If(p.head.Version)
 	p.head = head.Item
-	p.writes = append(p.writes, head, port.Put(commitKey(p.Org, p.Position), p.encode()).Until(deletable))
+	p.text = p.join()
+	p.writes = append(p.writes, head, port.Put(commitKey(p.Org, p.Position), p.encode(p.text)).Until(deletable))
 	for _, id := range slices.Sorted(maps.Keys(p.executions)) {
 		entry, key := p.executions[id], executionHeadKey(p.Org, id)
-		if entry.previous, err = decodeHead(p.stored[key]); err != nil {
+		entry.previous, err = decodeHead(p.stored[key])
+		if err != nil {
 			return fmt.Errorf("decode execution head: %w", err)
 		}
 		p.writes = append(p.writes,
 			port.Put(key, head.Value).If(p.stored[key].Version).Until(deletable),
-			port.Put(executionEntryKey(p.Org, id, p.Position), entry.encode()).Until(deletable))
+			port.Put(executionEntryKey(p.Org, id, p.Position), entry.encode(entry.join())).Until(deletable))
 	}
 	return nil
+}
+
+// committed returns the plan's commit as a copy, so that caching it doesn't keep the whole plan in memory.
+func (p *plan) committed() *Commit {
+	commit, text := p.Commit, p.text
+	commit.bodies = func() ([]byte, error) { return text, nil }
+	return &commit
 }
 
 func executionHeadKeys(org string, parts []*part) []port.Key {

@@ -13,7 +13,8 @@ func (l *Log) Resume(ctx context.Context, org, token string) (Cursor, error) {
 	cursor, ok := ParseID(org, token)
 	if !ok {
 		oldest = l.clock.Now().Add(-l.Lifetime())
-		if cursor, ok = parse(cursorPrefix, org, token); !ok {
+		cursor, ok = parse(cursorPrefix, org, token)
+		if !ok {
 			return Cursor{}, ErrCursorInvalid
 		}
 	}
@@ -73,11 +74,13 @@ func (l *Log) search(ctx context.Context, org string, since time.Time) (before l
 	err = l.awaitVisible(ctx, func() (bool, error) {
 		now := l.clock.Now()
 		passed := func(k link) bool { return k.gone(now) || k.RecordedAt.Before(since) }
-		if before, _, err = l.readLink(ctx, headKey(org)); err != nil {
+		before, _, err = l.readLink(ctx, headKey(org))
+		if err != nil {
 			return false, err
 		}
 		// Position 1 is tried first: in a young log it is the answer.
-		for low, middle := uint64(1), uint64(1); !passed(before) && low <= before.Position; middle = (low + before.Position) / 2 {
+		low, middle := uint64(1), uint64(1)
+		for !passed(before) && low <= before.Position {
 			commit, err := l.probe(ctx, org, middle)
 			if err != nil {
 				return false, err
@@ -87,6 +90,7 @@ func (l *Log) search(ctx context.Context, org string, since time.Time) (before l
 			} else {
 				before = commit.previous
 			}
+			middle = (low + before.Position) / 2
 		}
 		return passed(before), nil
 	})

@@ -4,8 +4,8 @@ import "github.com/eventail-dev/eventail/shared/port"
 
 const (
 	cachedStreaks = 256
-	// soleWriterAfter makes a wrong guess rare enough to pay. It wastes a
-	// transaction, which costs at least as much as twenty reads of the head.
+	// soleWriterAfter is the streak from which a process stops reading the head. A wrong
+	// guess wastes a transaction, which costs at least twenty reads, so it must be rarer than that.
 	soleWriterAfter = 32
 )
 
