@@ -27,13 +27,13 @@ const (
 	// maxCost is in CEL's units, each about one step of the interpreter or ten bytes compared.
 	maxCost = 100_000
 	// assumedSize is the length of each text and list when an expression is checked.
-	// It admits a loop in a loop over an event's lists, and no third.
+	// It allows a loop in a loop over an event's lists, and no third.
 	assumedSize    = 50
 	cachedPrograms = 4096
 )
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(slices.Concat(variables(), tolls()),
+	return cel.NewEnv(append(slices.Concat(variables(), meters()),
 		cel.CrossTypeNumericComparisons(true), cel.ParserRecursionLimit(maxNesting),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 		cel.RegexProgramSizeLimit(maxBytes),
@@ -104,7 +104,7 @@ func program(expression string) (cel.Program, error) {
 	}
 	ast, issues := env.Parse(expression)
 	if issues.Err() == nil {
-		issues = addTolls(ast)
+		issues = addMeters(ast)
 	}
 	if issues.Err() == nil {
 		ast, issues = env.Check(ast)

@@ -1,8 +1,6 @@
 package contentfilter
 
 import (
-	"regexp/syntax"
-
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
@@ -11,20 +9,22 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/eventail-dev/eventail/shared/regexpsize"
 )
 
 // CEL charges for a call after making it, and by the top level of its operands.
 // That is no limit: twelve nested lists of eight take days to compare, at a cost
-// of one. So an operand that can make one call slow first passes through a toll,
+// of one. So an operand that can make one call slow first passes through a meter,
 // a function that returns it unchanged and costs what the call could.
 //
 // A deadline would be simpler, but a busy machine would then skip events.
 const (
-	tollCompare = "@compare"
-	tollSearch  = "@search"
-	tollLoop    = "@loop"
-	// tollMatch also takes the size of the pattern's program.
-	tollMatch = "@match"
+	meterCompare = "@compare"
+	meterSearch  = "@search"
+	meterLoop    = "@loop"
+	// meterMatch also takes the size of the pattern's program.
+	meterMatch = "@match"
 )
 
 // What takes about as long as one step of the interpreter.
@@ -36,29 +36,33 @@ const (
 	stepsPerZone = 100
 )
 
-// tolls declares them, under names that no expression can spell.
-func tolls() (declared []cel.EnvOption) {
+// meters declares them, under names that no expression can spell.
+func meters() (declared []cel.EnvOption) {
 	operand := cel.TypeParamType("T")
 	unchanged := cel.FunctionBinding(func(args ...ref.Val) ref.Val { return args[0] })
-	for name, more := range map[string][]*cel.Type{tollCompare: nil, tollSearch: nil, tollLoop: nil, tollMatch: {cel.IntType}} {
+	for name, more := range map[string][]*cel.Type{meterCompare: nil, meterSearch: nil, meterLoop: nil, meterMatch: {cel.IntType}} {
 		declared = append(declared, cel.Function(name, cel.Overload(name, append([]*cel.Type{operand}, more...), operand, unchanged)))
 	}
 	return declared
 }
 
-// addTolls rewrites a parsed expression. It reports a pattern whose cost can't be known.
-func addTolls(parsed *cel.Ast) *cel.Issues {
+// addMeters rewrites a parsed expression. It reports a pattern whose cost can't be known.
+func addMeters(parsed *cel.Ast) *cel.Issues {
 	tree, factory := parsed.NativeRep(), ast.NewExprFactory()
-	issues, lastID := cel.NewIssuesWithSourceInfo(common.NewErrors(parsed.Source()), tree.SourceInfo()), ast.MaxID(tree)
-	newID := func() int64 { lastID++; return lastID }
-	toll := func(name string, operand ast.Expr, more ...ast.Expr) {
+	issues := cel.NewIssuesWithSourceInfo(common.NewErrors(parsed.Source()), tree.SourceInfo())
+	lastID := ast.MaxID(tree)
+	newID := func() int64 {
+		lastID++
+		return lastID
+	}
+	meter := func(name string, operand ast.Expr, more ...ast.Expr) {
 		moved := factory.NewUnspecifiedExpr(newID())
 		moved.SetKindCase(operand)
 		operand.SetKindCase(factory.NewCall(operand.ID(), name, append([]ast.Expr{moved}, more...)...))
 	}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() == ast.ComprehensionKind {
-			toll(tollLoop, e.AsComprehension().IterRange())
+			meter(meterLoop, e.AsComprehension().IterRange())
 		}
 		call := e.AsCall()
 		operands := call.Args()
@@ -68,16 +72,17 @@ func addTolls(parsed *cel.Ast) *cel.Issues {
 		if len(operands) != 2 {
 			return
 		}
-		switch left, right := operands[0], operands[1]; call.FunctionName() {
+		left, right := operands[0], operands[1]
+		switch call.FunctionName() {
 		case operators.Equals, operators.NotEquals:
 			if left.Kind() != ast.LiteralKind && right.Kind() != ast.LiteralKind {
-				toll(tollCompare, left)
+				meter(meterCompare, left)
 			}
 		case operators.In:
-			toll(tollSearch, right)
+			meter(meterSearch, right)
 		case overloads.Matches:
 			if size, ok := programSize(right); ok {
-				toll(tollMatch, left, factory.NewLiteral(newID(), types.Int(size)))
+				meter(meterMatch, left, factory.NewLiteral(newID(), types.Int(size)))
 			} else {
 				issues.ReportErrorAtID(right.ID(), "the pattern must be a regular expression in quotes")
 			}
@@ -88,15 +93,11 @@ func addTolls(parsed *cel.Ast) *cel.Issues {
 
 func programSize(pattern ast.Expr) (size int, ok bool) {
 	text, ok := pattern.AsLiteral().(types.String)
-	parsed, err := syntax.Parse(string(text), syntax.Perl)
-	if !ok || err != nil {
+	if !ok {
 		return 0, false
 	}
-	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil {
-		return 0, false
-	}
-	return len(program.Inst), true
+	size, err := regexpsize.Instructions(string(text))
+	return size, err == nil
 }
 
 // actualCosts replaces CEL's own, which take a call on event data, whose type it doesn't know, for one step.
@@ -112,19 +113,19 @@ func stepsOf(function string, args []ref.Val) int {
 	}
 	first, last := args[0], args[len(args)-1]
 	switch function {
-	case tollCompare:
+	case meterCompare:
 		return weigh(first, maxCost)
-	case tollSearch:
+	case meterSearch:
 		if first.Type() == types.ListType {
 			return weigh(first, maxCost)
 		}
 		return 0
-	case tollLoop: // a loop lists a map's keys before its first turn
+	case meterLoop: // a loop lists a map's keys before its first iteration
 		if first.Type() == types.MapType {
 			return length(first)
 		}
 		return 0
-	case tollMatch:
+	case meterMatch:
 		size, _ := last.(types.Int)
 		return textBytes(first) * int(size) / matchesPerStep
 	case operators.Equals, operators.NotEquals, overloads.StartsWith, overloads.EndsWith:
@@ -154,7 +155,8 @@ func weigh(value ref.Val, budget int) int {
 	fields, isMap := value.(traits.Mapper)
 	for each := items.Iterator(); steps <= budget && each.HasNext() == types.True; {
 		item := each.Next()
-		if steps += weigh(item, budget-steps); isMap {
+		steps += weigh(item, budget-steps)
+		if isMap {
 			steps += weigh(fields.Get(item), budget-steps)
 		}
 	}

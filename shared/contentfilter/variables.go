@@ -39,11 +39,13 @@ func valuesOf(event []byte) (values map[string]any, err error) {
 	}
 	values["data"] = withNumbers(values["data"])
 	for name, kind := range fields {
-		switch text, _ := values[name].(string); kind {
+		text, _ := values[name].(string)
+		switch kind {
 		case cel.StringType:
 			values[name] = text
 		case cel.TimestampType:
-			if values[name], err = time.Parse(time.RFC3339Nano, text); err != nil {
+			values[name], err = time.Parse(time.RFC3339Nano, text)
+			if err != nil {
 				return nil, err
 			}
 		}

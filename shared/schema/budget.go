@@ -64,7 +64,7 @@ func (b *Budget) coversObject(s *node, object map[string]any) bool {
 }
 
 func (b *Budget) coversArray(s *node, array []any) bool {
-	first, rest := items(s)
+	first, rest := Items(s)
 	ok := b.spend(len(array) / 8)
 	for i := 0; ok && i < len(array); i++ {
 		sub := rest

@@ -68,7 +68,8 @@ func decodeObject(decoder *jsontext.Decoder) (map[string]any, error) {
 		if _, repeated := object[name]; repeated {
 			return nil, errors.New("is given twice")
 		}
-		if object[name], err = decodeValue(decoder); err != nil {
+		object[name], err = decodeValue(decoder)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +112,8 @@ func checkSize(text []byte) error {
 		if kind := token.Kind(); kind != '{' && kind != 't' && kind != 'f' {
 			continue
 		}
-		if subschemas++; len(decoder.StackPointer()) > maxPathBytes {
+		subschemas++
+		if len(decoder.StackPointer()) > maxPathBytes {
 			return fmt.Errorf("schema: the path to one of its parts is over %d bytes long", maxPathBytes)
 		}
 	}

@@ -79,7 +79,8 @@ func causes(f *failure) (found []*failure) {
 // meantBranch returns the causes in the one branch, if there is one, that has the value's type and its tag.
 func meantBranch(f *failure) (meant []*failure) {
 	isOfAnotherKind := func(cause *failure) bool {
-		switch depth := len(cause.InstanceLocation) - len(f.InstanceLocation); cause.ErrorKind.(type) {
+		depth := len(cause.InstanceLocation) - len(f.InstanceLocation)
+		switch cause.ErrorKind.(type) {
 		case *kind.Type:
 			return depth == 0
 		case *kind.Const:

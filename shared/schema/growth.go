@@ -63,8 +63,13 @@ func (e *exploration) visit(schemas []*node) ([][]*node, error) {
 		if err := checkStep(s, chain); err != nil {
 			return err
 		}
-		eachWithin(s, func(label string, sub *node) { inner[label], e.applied = append(inner[label], sub), e.applied+1 })
-		if count, e.applied = count+1, e.applied+1; count > maxPerValue || e.applied > maxExplored {
+		eachWithin(s, func(label string, sub *node) {
+			inner[label] = append(inner[label], sub)
+			e.applied++
+		})
+		count++
+		e.applied++
+		if count > maxPerValue || e.applied > maxExplored {
 			return errGrowth
 		}
 		for sub := range alongside(s) {
@@ -92,14 +97,15 @@ func (e *exploration) isNew(schemas []*node) bool {
 	}
 	slices.Sort(ids)
 	key := fmt.Sprint(ids)
-	defer func() { e.seen[key] = true }()
-	return !e.seen[key]
+	seen := e.seen[key]
+	e.seen[key] = true
+	return !seen
 }
 
 func checkStep(s *node, chain []*node) error {
 	place, inside := strings.CutPrefix(s.Location, address+"#")
 	switch {
-	case !inside: // the library has the drafts' own schemas at hand
+	case !inside: // the library resolves a $ref to a draft's own schema without the loader
 		return errOutside(s.Location)
 	case s.DynamicRef != nil || s.RecursiveRef != nil:
 		return fmt.Errorf("schema: at %s, use $ref: $dynamicRef and $recursiveRef are not supported", problem.Quote("#"+place))

@@ -3,13 +3,15 @@ package schema
 import (
 	"fmt"
 	"regexp"
-	"regexp/syntax"
+
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/eventail-dev/eventail/shared/regexpsize"
 )
 
-// maxInstructions limits all of a schema's patterns together: a few bytes, such as x{1000}, compile to many.
+// maxInstructions limits all of a schema's patterns together.
 const maxInstructions = 50_000
 
 // A pattern is matched in time proportional to its instructions and the text's length.
@@ -65,19 +67,16 @@ func (p *patterns) compile(text string) (jsonschema.Regexp, error) {
 	return p.compiled[text], nil
 }
 
+// reserve counts a pattern against maxInstructions. Once that is passed, it does no more work for any pattern.
 func (p *patterns) reserve(text string) (instructions int, err error) {
 	if p.instructions <= maxInstructions {
-		parsed, err := syntax.Parse(text, syntax.Perl)
+		instructions, err = regexpsize.Instructions(text)
 		if err != nil {
 			return 0, fmt.Errorf("patterns are RE2, which has no lookaround, backreferences or counts over 1000: %w", err)
 		}
-		program, err := syntax.Compile(parsed.Simplify())
-		if err != nil {
-			return 0, err
-		}
-		instructions = len(program.Inst)
+		p.instructions += instructions
 	}
-	if p.instructions += instructions; p.instructions > maxInstructions {
+	if p.instructions > maxInstructions {
 		return 0, fmt.Errorf("the schema's patterns come to over %d instructions; repeat less", maxInstructions)
 	}
 	return instructions, nil

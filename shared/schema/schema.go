@@ -55,7 +55,8 @@ func (s *Schema) Check(data []byte, budget *Budget) error {
 			"data: takes over %d steps to check against its schema, with the events before it; send less at once, or simplify the schema", maxSteps)
 	}
 	if err == nil {
-		if err = s.root.Validate(value); err == nil {
+		err = s.root.Validate(value)
+		if err == nil {
 			return nil
 		}
 		err = explain("data", err)

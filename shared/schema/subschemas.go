@@ -32,8 +32,8 @@ func alongside(s *node) iter.Seq[*node] {
 	}
 }
 
-// items returns the subschemas for an array's first items and for the rest, in any draft's spelling.
-func items(s *node) (first []*node, rest *node) {
+// Items returns the subschemas for an array's first items and for the rest, in any draft's spelling.
+func Items(s *jsonschema.Schema) (first []*jsonschema.Schema, rest *jsonschema.Schema) {
 	switch items := s.Items.(type) {
 	case *node:
 		return nil, items
@@ -55,7 +55,7 @@ func otherProperties(s *node) *node {
 
 // eachWithin visits the subschemas for the values inside s's. Those with one label can apply to the same value.
 func eachWithin(s *node, visit func(label string, sub *node)) {
-	first, rest := items(s)
+	first, rest := Items(s)
 	if rest == nil {
 		rest = s.UnevaluatedItems
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/eventail-dev/eventail/shared/schema"
 )
 
 type node = jsonschema.Schema
@@ -53,7 +55,8 @@ func (c conjunction) alternatives() []*node {
 func (c conjunction) types() (types []string) {
 	stated := c.has(func(s *node) bool { return s.Types != nil || isEnum(s) })
 	for _, s := range c {
-		switch own := typesOf(s); {
+		own := typesOf(s)
+		switch {
 		case len(own) == 0 || stated && s.Types == nil && !isEnum(s):
 		case types == nil:
 			types = own
@@ -80,7 +83,7 @@ func intersect(a, b []string) []string {
 	return distinct(both)
 }
 
-// typesOf takes a schema that has properties and states no type for an object's, as its author did.
+// typesOf returns the types that s states. If it states none, properties imply an object and items an array.
 func typesOf(s *node) []string {
 	switch {
 	case isEnum(s):
@@ -154,9 +157,8 @@ func (c conjunction) properties() map[string][]*node {
 // items returns the schemas that hold for every item of an array.
 func (c conjunction) items() (schemas []*node) {
 	for _, s := range c {
-		older, _ := s.Items.(*node)
-		if every := cmp.Or(s.Items2020, older); every != nil && len(s.PrefixItems) == 0 {
-			schemas = append(schemas, every)
+		if first, rest := schema.Items(s); len(first) == 0 && rest != nil {
+			schemas = append(schemas, rest)
 		}
 	}
 	return schemas

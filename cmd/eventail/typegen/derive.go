@@ -25,9 +25,9 @@ func (d *deriver) derive(place string, schemas ...*node) *shape {
 		return known
 	}
 	d.known[key] = anything // for a list of itself, which has no name to refer to
-	if alternatives := all.alternatives(); len(all.properties()) == 0 && !all.has(isEnum) {
+	if len(all.properties()) == 0 && !all.has(isEnum) {
 		inner := cmp.Or(place, "Variant")
-		d.known[key] = union(mapped(alternatives, func(s *node) *shape { return d.derive(inner, s) }))
+		d.known[key] = union(mapped(all.alternatives(), func(s *node) *shape { return d.derive(inner, s) }))
 	}
 	if d.known[key] == anything {
 		d.known[key] = d.deriveTypes(place, all, key)
@@ -103,5 +103,6 @@ func (d *deriver) fill(r *record, all conjunction) {
 		f.required = all.has(func(s *node) bool { return slices.Contains(s.Required, name) })
 		r.fields = append(r.fields, f)
 	}
-	r.order, d.model.records = len(d.model.records), append(d.model.records, r)
+	r.order = len(d.model.records)
+	d.model.records = append(d.model.records, r)
 }

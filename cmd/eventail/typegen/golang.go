@@ -57,7 +57,8 @@ func (m *Model) Go(packageName string) ([]byte, error) {
 
 // comment begins with a name, so that no text can make it a directive.
 func (f *goFile) comment(name, doc string) {
-	if doc = oneLine(doc); doc != "" {
+	doc = oneLine(doc)
+	if doc != "" {
 		f.line("// %s: %s", name, doc)
 	}
 }
@@ -72,7 +73,9 @@ func (f *goFile) record(r *record) {
 			f.line("// No struct tag can name the property %+q.", field.name)
 			continue
 		}
-		name, tag, goType := taken.claim(identifier(field.name), "%s"), field.name, f.typeOf(field.shape)
+		name := taken.claim(identifier(field.name), "%s")
+		tag := field.name
+		goType := f.typeOf(field.shape)
 		if !field.required {
 			tag += ",omitzero"
 		} else if tag == "-" {
@@ -124,7 +127,8 @@ func goType(s *shape) string {
 // goUnion returns the one type that holds all of the alternatives, if there is one.
 func goUnion(alternatives []*shape) string {
 	values := slices.DeleteFunc(slices.Clone(alternatives), func(s *shape) bool { return s.kind == isNull })
-	switch types := distinct(mapped(values, goType)); {
+	types := distinct(mapped(values, goType))
+	switch {
 	case len(types) != 1:
 		return ""
 	case len(values) < len(alternatives):

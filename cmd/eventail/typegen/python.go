@@ -32,10 +32,10 @@ func (m *Model) Python() []byte {
 			body.line("\n\n%s: %s = %s", e.name, body.use("TypeAlias"), body.typeOf(e.data, len(m.records)))
 		}
 		body.line("\n\nclass %s(eventail.Envelope):", e.envelope())
-		if doc := e.doc; e.obsolete {
-			body.docstring("Deprecated. " + doc)
+		if e.obsolete {
+			body.docstring("Deprecated. " + e.doc)
 		} else {
-			body.docstring(doc)
+			body.docstring(e.doc)
 		}
 		body.line("    type: %s[%s]\n    data: %s", body.use("Literal"), pyText(e.wire), e.name)
 	}
@@ -54,7 +54,8 @@ func (f *pyFile) use(name string) string {
 
 // docstring is no comment, since a comment can speak to the interpreter and to type checkers.
 func (f *pyFile) docstring(doc string) {
-	if doc = oneLine(doc); doc != "" {
+	doc = oneLine(doc)
+	if doc != "" {
 		f.line(`    ""%s""`, strconv.Quote(doc))
 	}
 }

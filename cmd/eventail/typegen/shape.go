@@ -26,7 +26,7 @@ type shape struct {
 	// choices, unless empty, are all that a text can be.
 	choices []string
 	// exact says that a number's bounds keep it within JavaScript's safe integers,
-	// and huge that they admit an integer beyond 64 bits.
+	// and huge that they allow an integer beyond 64 bits.
 	exact, huge bool
 	// parts are a list's item, a map's value, or a union's alternatives.
 	parts  []*shape

@@ -51,8 +51,9 @@ func New(types []*catalog.Type) (*Model, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Name, err)
 		}
-		if e := m.events[i]; compiled != nil {
-			e.data = (&deriver{model: m, names: taken, event: e, known: map[string]*shape{}}).derive("", compiled.Root())
+		if compiled != nil {
+			d := &deriver{model: m, names: taken, event: m.events[i], known: map[string]*shape{}}
+			d.event.data = d.derive("", compiled.Root())
 		}
 	}
 	return m, nil
