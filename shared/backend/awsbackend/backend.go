@@ -25,7 +25,7 @@ const (
 	attemptTimeout = 7 * time.Second
 	dialTimeout    = 3 * time.Second
 	// idleConnections is for each service. The SDK's own 10 would have a busy
-	// process shake hands all the time; a Lambda has 1,024 file descriptors.
+	// process repeat TLS handshakes; a Lambda has 1,024 file descriptors.
 	idleConnections = 64
 	// parallelRequests bounds the requests in flight for one call of a port.
 	parallelRequests = 8

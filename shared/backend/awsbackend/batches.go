@@ -38,7 +38,8 @@ func runBatches[T any](ctx context.Context, q *queues, queue port.Queue, chunks 
 			if err != nil || len(failures) == 0 {
 				return err
 			}
-			if entries, err = toRetry(entries, failures, try); err != nil {
+			entries, err = toRetry(entries, failures, try)
+			if err != nil {
 				return err
 			}
 			if err := port.Backoff(ctx, q.clock, try); err != nil {
@@ -74,7 +75,8 @@ func chunkMessages(messages []port.Message) [][]port.Message {
 			size += len(messages[count].Body)
 			count++
 		}
-		chunks, messages = append(chunks, messages[:count]), messages[count:]
+		chunks = append(chunks, messages[:count])
+		messages = messages[count:]
 	}
 	return chunks
 }

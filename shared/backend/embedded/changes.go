@@ -33,14 +33,14 @@ type changes struct {
 	recorded uint64
 	visible  atomic.Uint64
 
-	// turn is held by the one running Follow. Every marker below next is
+	// following is a lock, held by the one running Follow. Every marker below next is
 	// handled, so no scan walks their tombstones.
-	turn chan struct{}
-	next uint64
+	following chan struct{}
+	next      uint64
 }
 
 func openChanges(db *database, logger *slog.Logger) (*changes, error) {
-	c := &changes{db: db, logger: logger, wake: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+	c := &changes{db: db, logger: logger, wake: make(chan struct{}, 1), following: make(chan struct{}, 1)}
 	markers := span{lower: changeKey(0), upper: past([]byte{changeTag}), descending: true}
 	err := scan(db.pebble, markers, func(key, _ []byte) (bool, error) {
 		last, err := decodeChangeKey(key)
@@ -65,15 +65,17 @@ func (c *changes) announce() {
 
 func (c *changes) Follow(ctx context.Context, handle func(context.Context, []port.Item) error) error {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.following <- struct{}{}:
+		defer func() { <-c.following }()
 	case <-ctx.Done():
 		return nil
 	}
 	for {
-		if err := c.passBatch(ctx, handle); ctx.Err() != nil {
+		err := c.passBatch(ctx, handle)
+		if ctx.Err() != nil {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -132,7 +134,8 @@ func (c *changes) readBatch(ctx context.Context) (items []port.Item, markers []u
 			if errors.Is(err, port.ErrNotFound) {
 				return true, nil
 			}
-			items, size = append(items, item), size+item.Size()
+			items = append(items, item)
+			size += item.Size()
 			return true, err
 		})
 	})

@@ -52,12 +52,14 @@ func (s *Store) expireItems(ctx context.Context) error {
 		err := s.db.read(ctx, func(r pebble.Reader) error {
 			return scan(r, passed, func(key, _ []byte) (_ bool, err error) {
 				e := expired{indexKey: bytes.Clone(key)}
-				if e.expires, e.itemKey, err = decodeExpiryKey(e.indexKey); err != nil {
+				e.expires, e.itemKey, err = decodeExpiryKey(e.indexKey)
+				if err != nil {
 					return false, err
 				}
 				// This also brings the item into the cache, ahead of the writer's look at it.
 				_, valueBytes, err := getHeader(r, e.itemKey)
-				step, size = append(step, e), size+2*len(key)+valueBytes
+				step = append(step, e)
+				size += 2*len(key) + valueBytes
 				return len(step) < expireStepItems && size < expireStepBytes, err
 			})
 		})
@@ -110,7 +112,7 @@ func (s *Store) expireMessages(ctx context.Context, q *queue) error {
 			if len(messages) == 0 {
 				break
 			}
-			if err := s.db.write(context.Background(), q.deletion(q.settle(messages))); err != nil {
+			if err := s.db.write(context.Background(), q.deletion(q.claimAll(messages))); err != nil {
 				return err
 			}
 			for _, message := range messages {

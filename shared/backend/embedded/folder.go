@@ -38,14 +38,17 @@ func (f folder) lock() (io.Closer, error) {
 	}
 	// Within a process, locks are told apart by how their paths are spelled.
 	if f.onDisk() {
-		if f.dir, err = filepath.Abs(f.dir); err != nil {
+		f.dir, err = filepath.Abs(f.dir)
+		if err != nil {
 			return nil, err
 		}
-		if f.dir, err = filepath.EvalSymlinks(f.dir); err != nil {
+		f.dir, err = filepath.EvalSymlinks(f.dir)
+		if err != nil {
 			return nil, err
 		}
 	}
 	lock, err := f.fs.Lock(f.path(lockFile))
+	// A PathError means that the file could not be opened. Any other error means that it is locked.
 	if _, unopened := errors.AsType[*fs.PathError](err); err != nil && !unopened {
 		return nil, fmt.Errorf("%w (%w)", ErrInUse, err)
 	}

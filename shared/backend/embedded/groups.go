@@ -3,7 +3,7 @@ package embedded
 import "container/heap"
 
 const (
-	// maxInFlight messages hold their group back, so that one tenant can't take all the workers.
+	// A group with maxInFlight messages in flight gets no more, so that one tenant can't take all the workers.
 	maxInFlight = 64
 	// An operator holds every dead letter at once to see them all. This is about what SQS allows.
 	maxDeadLettersInFlight = 120_000
@@ -18,39 +18,40 @@ type group struct {
 	// No message waits before cursor. Scans start there, past the tombstones.
 	cursor   position
 	inFlight int
-	// servedAt and ticket send the group to the back of the line after its turn.
+	// servedAt puts a group that was just served behind the others that are due. sequence breaks ties.
 	servedAt int64
-	ticket   uint64
-	// place is the group's index in the line, or -1.
-	place int
+	sequence uint64
+	// heapIndex is the group's index in groups.ready, or -1.
+	heapIndex int
 }
 
-// turn is when the group can next be served.
-func (g *group) turn() int64 { return max(g.cursor.due, g.servedAt) }
+// readyAt is when the group can next be served.
+func (g *group) readyAt() int64 { return max(g.cursor.due, g.servedAt) }
 
-// groups decides whose turn it is. It knows only groups that have messages.
+// groups schedules a queue's groups round-robin. It knows only groups that have messages.
 type groups struct {
-	byName  map[string]*group
-	line    line
-	tickets uint64
+	byName map[string]*group
+	// ready holds the groups that have a message waiting and room for it in flight.
+	ready        groupHeap
+	lastSequence uint64
 	// maxInFlight is for each group.
 	maxInFlight int
 }
 
-// first returns the group with the earliest turn, or nil.
+// first returns the group to serve next, or nil.
 func (gs *groups) first() *group {
-	if len(gs.line) == 0 {
+	if len(gs.ready) == 0 {
 		return nil
 	}
-	return gs.line[0]
+	return gs.ready[0]
 }
 
-// arrive notes a new message, and reports whether that brings its group's turn forward.
+// arrive notes a new message, and reports whether its group may now be ready sooner.
 func (gs *groups) arrive(name string, at position) bool {
 	g := gs.byName[name]
 	if g == nil {
-		gs.tickets++
-		g = &group{name: name, cursor: drained, ticket: gs.tickets, place: -1}
+		gs.lastSequence++
+		g = &group{name: name, cursor: drained, sequence: gs.lastSequence, heapIndex: -1}
 		gs.byName[name] = g
 	}
 	if !at.before(g.cursor) {
@@ -60,62 +61,65 @@ func (gs *groups) arrive(name string, at position) bool {
 	return gs.update(g)
 }
 
-// served notes that g has had a turn, in which it gave that many messages.
+// served notes that a receiver took that many messages of g.
 func (gs *groups) served(g *group, cursor position, messages int, now int64) {
-	gs.tickets++
-	g.cursor, g.servedAt, g.ticket = cursor, now, gs.tickets
+	gs.lastSequence++
+	g.cursor = cursor
+	g.servedAt = now
+	g.sequence = gs.lastSequence
 	g.inFlight += messages
 	gs.update(g)
 }
 
-// landed notes that one message fewer is in flight, and reports whether that
-// lets g back into the line.
-func (gs *groups) landed(g *group) bool {
+// finished notes that one message fewer is in flight, and reports whether that
+// puts g back into the heap.
+func (gs *groups) finished(g *group) bool {
 	g.inFlight--
-	return g.place < 0 && gs.update(g)
+	return g.heapIndex < 0 && gs.update(g)
 }
 
-// update puts g where it now belongs, and reports whether that is in the line.
+// update puts g where it now belongs, and reports whether that is in the heap.
 func (gs *groups) update(g *group) bool {
-	inLine := g.cursor != drained && g.inFlight < gs.maxInFlight
+	isReady := g.cursor != drained && g.inFlight < gs.maxInFlight
 	switch {
-	case inLine && g.place < 0:
-		heap.Push(&gs.line, g)
-	case inLine:
-		heap.Fix(&gs.line, g.place)
-	case g.place >= 0:
-		heap.Remove(&gs.line, g.place)
+	case isReady && g.heapIndex < 0:
+		heap.Push(&gs.ready, g)
+	case isReady:
+		heap.Fix(&gs.ready, g.heapIndex)
+	case g.heapIndex >= 0:
+		heap.Remove(&gs.ready, g.heapIndex)
 	}
 	if g.cursor == drained && g.inFlight == 0 {
 		delete(gs.byName, g.name)
 	}
-	return inLine
+	return isReady
 }
 
-// A line is a heap of groups, by turn.
-type line []*group
+// A groupHeap implements heap.Interface, ordered by readyAt.
+type groupHeap []*group
 
-func (l line) Len() int { return len(l) }
+func (h groupHeap) Len() int { return len(h) }
 
-func (l line) Less(i, j int) bool {
-	return position{l[i].turn(), l[i].ticket}.before(position{l[j].turn(), l[j].ticket})
+func (h groupHeap) Less(i, j int) bool {
+	return position{h[i].readyAt(), h[i].sequence}.before(position{h[j].readyAt(), h[j].sequence})
 }
 
-func (l line) Swap(i, j int) {
-	l[i], l[j] = l[j], l[i]
-	l[i].place, l[j].place = i, j
+func (h groupHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].heapIndex, h[j].heapIndex = i, j
 }
 
-func (l *line) Push(x any) {
+func (h *groupHeap) Push(x any) {
 	g := x.(*group)
-	g.place = len(*l)
-	*l = append(*l, g)
+	g.heapIndex = len(*h)
+	*h = append(*h, g)
 }
 
-func (l *line) Pop() any {
-	last := len(*l) - 1
-	g := (*l)[last]
-	(*l)[last], *l = nil, (*l)[:last]
-	g.place = -1
+func (h *groupHeap) Pop() any {
+	last := len(*h) - 1
+	g := (*h)[last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	g.heapIndex = -1
 	return g
 }

@@ -17,11 +17,12 @@ const visibilityTimeout = 5 * time.Minute
 type lease struct {
 	group *group
 	until int64
-	// settled says that the record's removal is on its way to the writer.
-	settled bool
+	// claimed says that the record's removal is on its way to the writer.
+	claimed bool
 }
 
-// A claim is a settled message, which its holder must delete or requeue.
+// A claim is the sole right to delete or requeue a leased message, which its
+// holder must then do. It decides a race between an Ack, a Release and a timeout.
 type claim struct{ key, group string }
 
 // grant leases messages of g. The caller holds mu.
@@ -33,13 +34,13 @@ func (q *queue) grant(g *group, messages []port.Received, now int64) {
 	}
 }
 
-// settle claims the messages. It ignores a receipt that was used or has lapsed.
-func (q *queue) settle(messages []port.Received) []claim {
+// claimAll claims the messages. It ignores a receipt that was used or has lapsed.
+func (q *queue) claimAll(messages []port.Received) []claim {
 	claims := make([]claim, 0, len(messages))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, message := range messages {
-		if l, ok := q.leases[message.Receipt]; ok && !l.settled {
+		if l, ok := q.leases[message.Receipt]; ok && !l.claimed {
 			claims = append(claims, q.claim(message.Receipt, l))
 		}
 	}
@@ -48,8 +49,8 @@ func (q *queue) settle(messages []port.Received) []claim {
 
 // claim frees the message's place in its group. The caller holds mu.
 func (q *queue) claim(key string, l lease) claim {
-	q.leases[key] = lease{settled: true}
-	if q.groups.landed(l.group) {
+	q.leases[key] = lease{claimed: true}
+	if q.groups.finished(l.group) {
 		signal(q.wake)
 	}
 	return claim{key, l.group.name}
@@ -63,7 +64,7 @@ func (q *queue) releaseLapsed() error {
 		q.lapse = never
 		for key, l := range q.leases {
 			switch {
-			case l.settled:
+			case l.claimed:
 			case l.until <= now:
 				claims = append(claims, q.claim(key, l))
 			default:
@@ -94,8 +95,8 @@ func (q *queue) deletion(claims []claim) operation {
 
 // What a requeue adds to a message's count of receives.
 const (
-	forgiven = 0
-	counted  = 1
+	uncounted = 0
+	counted   = 1
 )
 
 // requeue moves each message to a new due time, or to the poisoned queue. It
@@ -109,9 +110,11 @@ func (q *queue) requeue(claims []claim, delay time.Duration, receives uint8) err
 		positions := make([]position, len(claims))
 		for i, c := range claims {
 			err := get(b.pending, []byte(c.key), func(value []byte) (err error) {
-				if _, positions[i], err = decodeMessageKey([]byte(c.key)); err == nil {
-					messages[i], err = decodeMessage(value)
+				_, positions[i], err = decodeMessageKey([]byte(c.key))
+				if err != nil {
+					return err
 				}
+				messages[i], err = decodeMessage(value)
 				return err
 			})
 			if err != nil {
@@ -125,7 +128,7 @@ func (q *queue) requeue(claims []claim, delay time.Duration, receives uint8) err
 			case q.poisoned != nil && message.receives >= port.MaxReceives:
 				q.poisoned.put(b, claims[i].group, now, message)
 			case q.poisoned == nil && delay == 0:
-				// A dead letter's retention runs from its due time, which a look must not move.
+				// A dead letter's retention runs from its due time, which listing it must not move.
 				q.put(b, claims[i].group, positions[i].due, message)
 			default:
 				q.put(b, claims[i].group, now+int64(min(delay, port.QueueRetention)), message)

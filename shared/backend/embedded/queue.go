@@ -70,7 +70,7 @@ func (q *queue) put(b *batch, group string, due int64, message storedMessage) {
 	})
 }
 
-// take leases due messages of the group whose turn it is. If there are none,
+// take leases due messages of the next group. If there are none,
 // it says when there may be.
 func (q *queue) take(ctx context.Context) (messages []port.Received, next int64, err error) {
 	if err := cmp.Or(q.db.failure(), ctx.Err()); err != nil {
@@ -84,8 +84,8 @@ func (q *queue) take(ctx context.Context) (messages []port.Received, next int64,
 		if g == nil {
 			return nil, q.lapse, nil
 		}
-		if g.turn() > now {
-			return nil, min(g.turn(), q.lapse), nil
+		if g.readyAt() > now {
+			return nil, min(g.readyAt(), q.lapse), nil
 		}
 		messages, err = q.takeFrom(g, now, port.MaxReceiveBatch)
 	}

@@ -74,7 +74,7 @@ func (all queues) Send(ctx context.Context, name port.Queue, messages ...port.Me
 	return nil
 }
 
-// Receive returns messages of one group, and serves the groups in turn.
+// Receive returns messages of one group, and serves the groups round-robin.
 func (all queues) Receive(ctx context.Context, name port.Queue, wait time.Duration) ([]port.Received, error) {
 	q, err := all.find(name)
 	if err != nil {
@@ -83,7 +83,7 @@ func (all queues) Receive(ctx context.Context, name port.Queue, wait time.Durati
 	if wait > port.MaxReceiveWait {
 		return nil, fmt.Errorf("%w: a wait of %s", port.ErrLimit, wait)
 	}
-	// Only one receiver is woken at a time, so each hands over to the next.
+	// A signal wakes only one receiver, and more messages may be due, so each wakes the next as it leaves.
 	defer signal(q.wake)
 
 	for deadline := time.Now().Add(wait); ; {
@@ -107,8 +107,8 @@ func (all queues) Ack(_ context.Context, name port.Queue, messages ...port.Recei
 	if err != nil {
 		return err
 	}
-	// Settled messages must reach the writer, so the caller's context has no say.
-	return q.db.submit(context.Background(), q.deletion(q.settle(messages)))
+	// A claimed message that never reached the writer would stay hidden, so this ignores the caller's context.
+	return q.db.submit(context.Background(), q.deletion(q.claimAll(messages)))
 }
 
 func (all queues) Release(_ context.Context, name port.Queue, delay time.Duration, messages ...port.Received) error {
@@ -116,7 +116,7 @@ func (all queues) Release(_ context.Context, name port.Queue, delay time.Duratio
 	if err != nil {
 		return err
 	}
-	return q.requeue(q.settle(messages), max(delay, 0), counted)
+	return q.requeue(q.claimAll(messages), max(delay, 0), counted)
 }
 
 // Postpone is a Release that brings the messages no nearer to the poisoned
@@ -126,5 +126,5 @@ func (s *Store) Postpone(_ context.Context, name port.Queue, delay time.Duration
 	if err != nil {
 		return err
 	}
-	return q.requeue(q.settle(messages), max(delay, 0), forgiven)
+	return q.requeue(q.claimAll(messages), max(delay, 0), uncounted)
 }

@@ -47,11 +47,14 @@ func (g *spaceGuard) freeBytes() uint64 {
 	} else if !low && g.low {
 		g.logger.Info("the disk has room again: accepting events", "freeBytes", free)
 	}
-	g.free, g.low, g.checkedAt, g.written = free, low, now, 0
+	g.free = free
+	g.low = low
+	g.checkedAt = now
+	g.written = 0
 	return free
 }
 
-// freeBytes takes a file system that can't tell to have room.
+// freeBytes assumes that there is room if the file system can't tell.
 func (f folder) freeBytes() uint64 {
 	usage, err := f.fs.GetDiskUsage(f.dir)
 	if err != nil {

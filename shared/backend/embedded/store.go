@@ -96,13 +96,16 @@ func (s *Store) load(folder folder, opts Options) (err error) {
 	if err := folder.fs.RemoveAll(folder.path(checkpointDir)); err != nil {
 		return err
 	}
-	if s.sealer, err = openSealer(folder); err != nil {
+	s.sealer, err = openSealer(folder)
+	if err != nil {
 		return err
 	}
-	if s.db, err = openDatabase(folder, opts); err != nil {
+	s.db, err = openDatabase(folder, opts)
+	if err != nil {
 		return err
 	}
-	if s.changes, err = openChanges(s.db, opts.Logger); err != nil {
+	s.changes, err = openChanges(s.db, opts.Logger)
+	if err != nil {
 		return err
 	}
 	s.queues, err = openQueues(s.db, opts.Clock)
@@ -115,7 +118,7 @@ func (s *Store) Backend() port.Backend {
 }
 
 // Changes returns the change stream of the Log table. It serves one Follow at
-// a time; a second waits for its turn.
+// a time; a second waits until the first returns.
 func (s *Store) Changes() port.Changes { return s.changes }
 
 // Close finishes the writes that are waiting, and frees the folder. It is safe

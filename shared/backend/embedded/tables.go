@@ -94,8 +94,9 @@ func (t tables) Query(ctx context.Context, query port.Query) (port.Page, error) 
 			key.Sort = string(stored[len(prefix):])
 			item, err := decodeItem(key, value)
 			page.Items = append(page.Items, item)
+			size += item.Size()
 			// Like DynamoDB, it does not look whether anything follows a full page.
-			if size += item.Size(); size >= port.MaxPageBytes || len(page.Items) == query.Limit {
+			if size >= port.MaxPageBytes || len(page.Items) == query.Limit {
 				page.Next = key.Sort
 			}
 			return page.Next == "", err
@@ -121,7 +122,8 @@ type step struct {
 func newStep(write port.Write) step {
 	s := step{action: write.Action, conditional: write.Conditional, expect: write.Expect, key: itemKey(write.Key)}
 	if write.Action == port.ActionPut {
-		s.value, s.streamed = itemValue(write.Item), write.Table == port.Log
+		s.value = itemValue(write.Item)
+		s.streamed = write.Table == port.Log
 		if !write.Expires.IsZero() {
 			s.expiryKey = expiryKey(expirySeconds(write.Expires), s.key)
 		}

@@ -17,10 +17,10 @@ const (
 	// A batch takes no further operation once it has batchBytes.
 	batchBytes = 4 << 20
 
-	// Commits to the log that follow each other within rushGap are a rush. In one,
-	// a batch waits up to rushWait for the next, which would otherwise just miss its sync.
-	rushGap  = 10 * time.Millisecond
-	rushWait = time.Millisecond
+	// Commits to the log that follow each other within burstGap are a burst. During one, a batch
+	// lingers up to burstLinger for the next commit, which would otherwise just miss its sync.
+	burstGap    = 10 * time.Millisecond
+	burstLinger = time.Millisecond
 )
 
 // An operation is one caller's part of a batch.
@@ -74,7 +74,7 @@ func (b *batch) changed(key []byte, err error) {
 // any caller is answered.
 func (b *batch) onCommit(callback func()) { b.callbacks = append(b.callbacks, callback) }
 
-// submit hands op to the writer, without waiting for its commit.
+// submit queues op for the writer, without waiting for its commit.
 func (db *database) submit(ctx context.Context, op operation) error {
 	if err := cmp.Or(db.failure(), ctx.Err()); err != nil {
 		return err
@@ -143,7 +143,8 @@ func (db *database) commitFrom(first operation) (ok bool) {
 	for _, callback := range b.callbacks {
 		callback()
 	}
-	// A refusal waits too, because it may rest on a write in this batch.
+	// A failed condition is answered only now too, because the write that
+	// made it fail may be in this batch, and the caller must be able to read it.
 	for _, outcome := range b.outcomes {
 		if outcome.answer != nil {
 			outcome.answer <- outcome.err
@@ -157,16 +158,16 @@ func (db *database) gather(first operation) *batch {
 	b := &batch{pending: db.pebble.NewIndexedBatch(), itemKeys: map[string]bool{}}
 	free := db.space.freeBytes()
 	b.add(first, free)
-	var patience <-chan time.Time
-	if time.Since(db.loggedAt[0]) < rushGap {
-		patience = time.After(rushWait)
+	var linger <-chan time.Time
+	if time.Since(db.loggedAt[0]) < burstGap {
+		linger = time.After(burstLinger)
 	}
-	for len(b.outcomes) < maxWaiting && b.pending.Len() < batchBytes && (len(db.waiting) > 0 || patience != nil && !b.logged) {
+	for len(b.outcomes) < maxWaiting && b.pending.Len() < batchBytes && (len(db.waiting) > 0 || linger != nil && !b.logged) {
 		select {
 		case op := <-db.waiting:
 			b.add(op, free)
-		case <-patience:
-			patience = nil
+		case <-linger:
+			linger = nil
 		}
 	}
 	if b.logged {

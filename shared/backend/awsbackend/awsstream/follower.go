@@ -46,7 +46,7 @@ func (f *Follower) Run(ctx context.Context) {
 		self = "alone" // so that a restart need not wait for its own lease
 	}
 	for {
-		err := f.takeTurn(ctx, self)
+		err := f.readUnderLease(ctx, self)
 		if ctx.Err() == nil {
 			f.Logger.WarnContext(ctx, "following the change stream failed, and will resume", "table", f.Table, "error", err)
 		}
@@ -56,8 +56,8 @@ func (f *Follower) Run(ctx context.Context) {
 	}
 }
 
-// takeTurn waits for the lease, and reads until ctx ends or something fails.
-func (f *Follower) takeTurn(ctx context.Context, self string) error {
+// readUnderLease waits for the lease, and reads until ctx ends or something fails.
+func (f *Follower) readUnderLease(ctx context.Context, self string) error {
 	stream, err := StreamOf(ctx, f.Config, f.Table)
 	if err != nil {
 		return err
@@ -72,9 +72,9 @@ func (f *Follower) takeTurn(ctx context.Context, self string) error {
 		return fmt.Errorf("acquire lease: %w", err)
 	}
 	reader := &reader{Follower: f, client: dynamodbstreams.NewFromConfig(f.Config), stream: stream, lease: lease}
-	group, turn := errgroup.WithContext(ctx)
-	group.Go(func() error { return lease.keep(turn) })
-	group.Go(func() error { return reader.run(turn) })
+	group, leased := errgroup.WithContext(ctx)
+	group.Go(func() error { return lease.keep(leased) })
+	group.Go(func() error { return reader.run(leased) })
 	return group.Wait()
 }
 

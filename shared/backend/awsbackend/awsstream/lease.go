@@ -35,7 +35,7 @@ type checkpoint struct {
 	Finished bool   `json:"finished,omitzero"`
 }
 
-// A lease is one turn at reading the stream.
+// A lease is one process's exclusive right to read the stream, from acquire to release.
 type lease struct {
 	tables port.Tables
 	key    port.Key

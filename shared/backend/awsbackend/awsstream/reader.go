@@ -23,7 +23,7 @@ const (
 	maxRecords = 100
 )
 
-// A reader reads every shard in turn. No order is promised between items, so a
+// A reader reads the shards round-robin. No order is promised between items, so a
 // child need not wait for its parent.
 type reader struct {
 	*Follower
@@ -134,7 +134,8 @@ func (r *reader) getRecords(ctx context.Context, shard string, from checkpoint) 
 		if err != nil {
 			return nil, err
 		}
-		if iterator = out.ShardIterator; iterator == nil {
+		iterator = out.ShardIterator
+		if iterator == nil {
 			return &dynamodbstreams.GetRecordsOutput{}, nil // The shard is closed, with nothing left.
 		}
 	}
