@@ -47,7 +47,7 @@ func TestTokenWorksOnceWithinFiveMinutes(t *testing.T) {
 	}
 }
 
-func TestScopeCoversWhatAdmitsNothingMore(t *testing.T) {
+func TestScopeCoversWhatContainsNothingMore(t *testing.T) {
 	scopes := []Scope{{}}
 	namespaces := []string{""}
 	for _, name := range []string{"a", "ab", "b"} {
@@ -58,7 +58,7 @@ func TestScopeCoversWhatAdmitsNothingMore(t *testing.T) {
 		for _, inner := range scopes {
 			want := true
 			for _, namespace := range namespaces {
-				want = want && (outer.admits(namespace) || !inner.admits(namespace))
+				want = want && (outer.contains(namespace) || !inner.contains(namespace))
 			}
 			if got := outer.covers(inner); got != want {
 				t.Errorf("%+v covers %+v = %t", outer, inner, got)

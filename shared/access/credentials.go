@@ -82,7 +82,8 @@ func (d *Directory) Authenticate(ctx context.Context, secret string) (*Caller, e
 	record, ok := d.keys.Get(hashed)
 	if !ok {
 		var err error
-		if record, _, err = d.readKey(ctx, hashed); err != nil {
+		record, _, err = d.readKey(ctx, hashed)
+		if err != nil {
 			return nil, err
 		}
 		d.keys.Add(hashed, record)
@@ -135,7 +136,8 @@ func (d *Directory) useIsStale(record keyRecord) bool {
 // noteUse stores that a key was used just now, unless another process has done so lately.
 // No request depends on it, so a failure, such as a full disk, only leaves it to the next interval.
 func (d *Directory) noteUse(ctx context.Context, secret string, cached keyRecord) {
-	hashed, now := hash(secret), d.now().Truncate(time.Second)
+	hashed := hash(secret)
+	now := d.now().Truncate(time.Second)
 	cached.LastUsedAt = now
 	d.keys.Add(hashed, cached) // first, so that concurrent requests don't all write
 
@@ -149,7 +151,8 @@ func (d *Directory) noteUse(ctx context.Context, secret string, cached keyRecord
 		d.keys.Add(hashed, record)
 		return
 	}
-	record.LastUsedAt, record.LastFour = now, lastFour(secret) // an older version stored no last four
+	record.LastUsedAt = now
+	record.LastFour = lastFour(secret) // an older version stored no last four
 	// The condition keeps this from bringing back a key that was revoked meanwhile.
 	_ = d.tables.Write(ctx, port.PutJSON(keyKey(hashed), record).If(version))
 }

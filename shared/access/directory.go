@@ -36,7 +36,7 @@ func NewDirectory(tables port.Tables, clock port.Clock) *Directory {
 	}
 }
 
-// A Ref names one life of a principal: its id, a tilde and a random part. A new
+// A Ref names one incarnation of a principal: its id, a tilde and a random part. A new
 // principal with an old id has a new Ref, so it inherits nothing.
 type Ref string
 

@@ -37,7 +37,7 @@ func (d *Directory) Organization(ctx context.Context, id string) (Organization, 
 	return org, nil
 }
 
-// Organizations returns every organization, for the service's own chores.
+// Organizations returns every organization, for the service's own maintenance.
 func (d *Directory) Organizations(ctx context.Context) (all []Organization, err error) {
 	for item, err := range port.Items(ctx, d.tables, port.Query{Table: port.Access, Partition: organizationKey("").Partition}) {
 		var org Organization

@@ -76,7 +76,8 @@ func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Gr
 			before = d.newPrincipal(id)
 		}
 		after = new(*before)
-		if after.Grant = grant; exists {
+		after.Grant = grant
+		if exists {
 			after.UpdatedAt = d.now()
 		}
 		e.Put(id, after)

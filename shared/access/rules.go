@@ -43,7 +43,7 @@ type Scope struct {
 }
 
 // NewScope returns the scope with the fields that a client gave, which are those that aren't nil.
-// It refuses an empty one that would leave the scope confining nothing, as the client's unset variable does.
+// It refuses an empty field if the scope would then confine nothing: the likely cause is an unset variable in the client.
 func NewScope(namespace, namespacePrefix *string) (Scope, error) {
 	scope := Scope{*cmp.Or(namespace, new("")), *cmp.Or(namespacePrefix, new(""))}
 	const effect = "leave the principal unscoped"
@@ -58,7 +58,7 @@ func NewScope(namespace, namespacePrefix *string) (Scope, error) {
 
 func (s Scope) unscoped() bool { return s == Scope{} }
 
-func (s Scope) admits(namespace string) bool {
+func (s Scope) contains(namespace string) bool {
 	if s.Namespace != "" {
 		return namespace == s.Namespace
 	}
@@ -67,14 +67,14 @@ func (s Scope) admits(namespace string) bool {
 
 func (s Scope) covers(other Scope) bool {
 	if other.Namespace != "" {
-		return s.admits(other.Namespace)
+		return s.contains(other.Namespace)
 	}
-	return s.Namespace == "" && s.admits(other.NamespacePrefix)
+	return s.Namespace == "" && s.contains(other.NamespacePrefix)
 }
 
-// AdmitsAnyUnder reports whether the scope admits some namespace that begins with prefix.
-func (s Scope) AdmitsAnyUnder(prefix string) bool {
-	return s.admits(prefix) || Scope{NamespacePrefix: prefix}.covers(s)
+// ContainsAnyUnder reports whether the scope contains some namespace that begins with prefix.
+func (s Scope) ContainsAnyUnder(prefix string) bool {
+	return s.contains(prefix) || Scope{NamespacePrefix: prefix}.covers(s)
 }
 
 // A Grant is what a principal is allowed.
@@ -163,7 +163,7 @@ func (c *Caller) Sees(e *event.Meta) bool {
 	switch {
 	case e.Audience != "":
 		return c.ManagesSubscriptionsOf(Ref(e.Audience))
-	case !c.admits(e.Namespace):
+	case !c.contains(e.Namespace):
 		return false
 	case e.Workflow == "":
 		return c.Has(ReadEvents)
@@ -202,7 +202,7 @@ func (c *Caller) Sign(draft *event.Draft) error {
 	if err := c.Require(PublishEvents); err != nil {
 		return err
 	}
-	if !c.admits(draft.Namespace) {
+	if !c.contains(draft.Namespace) {
 		return problem.New(problem.CodeForbidden, "outside_scope", "namespace: %s is outside this key's scope", problem.Quote(draft.Namespace))
 	}
 	if draft.PrincipalID == "" {

@@ -26,7 +26,8 @@ func tokenKey(token string) port.Key {
 
 // MintToken returns a stream token for the caller's key.
 func (d *Directory) MintToken(ctx context.Context, caller *Caller) (token string, expiresAt time.Time, err error) {
-	token, expiresAt = newSecret(tokenPrefix, caller.KeyExpiresAt), d.now().Add(tokenLifetime)
+	token = newSecret(tokenPrefix, caller.KeyExpiresAt)
+	expiresAt = d.now().Add(tokenLifetime)
 	record := streamToken{Credential{caller.Org, caller.Ref, caller.KeyID, caller.KeyExpiresAt}, expiresAt}
 	if err := d.tables.Write(ctx, port.PutJSON(tokenKey(token), record).Until(expiresAt)); err != nil {
 		return "", time.Time{}, fmt.Errorf("write stream token: %w", err)
@@ -44,9 +45,11 @@ func (d *Directory) RedeemToken(ctx context.Context, token string) (*Caller, err
 	if !record.ExpiresAt.After(d.clock.Now()) {
 		return nil, errBadToken
 	}
-	if err := d.tables.Write(ctx, port.Delete(key).If(version)); errors.Is(err, port.ErrConditionFailed) {
+	err = d.tables.Write(ctx, port.Delete(key).If(version))
+	if errors.Is(err, port.ErrConditionFailed) {
 		return nil, errBadToken
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("use stream token: %w", err)
 	}
 	return d.holder(ctx, record.Credential)

@@ -1,6 +1,6 @@
 // Package consumer keeps named cursors, so that a reader of the feed needs no storage of its own.
 //
-// A consumer belongs to one life of one principal. It is kept until it is
+// A consumer belongs to one principal, by its access.Ref. It is kept until it is
 // deleted, also once its cursor has expired: a reader that found none would
 // start again from the oldest event, and never learn what it had missed.
 package consumer
@@ -65,7 +65,8 @@ func (s *Store) Get(ctx context.Context, caller *access.Caller, name string) (Co
 
 func (s *Store) read(ctx context.Context, caller *access.Caller, name string) (consumer Consumer, version port.Version, err error) {
 	if access.CheckID("name", name) == nil {
-		if consumer, version, err = port.GetJSON[Consumer](ctx, s.tables, key(caller, name)); err != nil {
+		consumer, version, err = port.GetJSON[Consumer](ctx, s.tables, key(caller, name))
+		if err != nil {
 			return consumer, version, fmt.Errorf("read consumer: %w", err)
 		}
 	}

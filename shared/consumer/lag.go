@@ -40,7 +40,8 @@ type Status struct {
 
 // Measure returns the status of each of the caller's consumers. They share the effort's time.
 func (s *Store) Measure(ctx context.Context, caller *access.Caller, effort Effort, consumers ...Consumer) ([]Status, error) {
-	statuses, until := make([]Status, len(consumers)), s.clock.Now().Add(effort.time)
+	statuses := make([]Status, len(consumers))
+	until := s.clock.Now().Add(effort.time)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(countsAtOnce)
 	for i, consumer := range consumers {
@@ -55,7 +56,8 @@ func (s *Store) Measure(ctx context.Context, caller *access.Caller, effort Effor
 func (s *Store) measure(ctx context.Context, caller *access.Caller, consumer Consumer, most int, until time.Time) (Status, error) {
 	status := Status{Consumer: consumer}
 	from, err := s.log.Resume(ctx, caller.Org, consumer.Cursor)
-	if status.Expired = errors.Is(err, eventlog.ErrCursorExpired); status.Expired {
+	if errors.Is(err, eventlog.ErrCursorExpired) {
+		status.Expired = true
 		from, err = s.log.Seek(ctx, caller.Org, time.Time{})
 	}
 	if err == nil {

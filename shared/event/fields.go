@@ -32,7 +32,7 @@ func CheckName(field, name string) error {
 	return CheckText(field, name)
 }
 
-// rfc3339 also admits the offsets that strftime and PostgreSQL write: +0100 and +01.
+// rfc3339 also accepts the offsets that strftime and PostgreSQL write: +0100 and +01.
 var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d):(\d\d)(\.\d+)?(?:([Zz])|([+-](?:[01]\d|2[0-3]))(?::?([0-5]\d))?)?$`)
 
 // ParseTime reads an RFC 3339 time into UTC, to the nanosecond. Its problems name field.
@@ -41,8 +41,10 @@ func ParseTime(field, text string) (time.Time, error) {
 	if match == nil {
 		return time.Time{}, problem.Field(field, "%s is not an RFC 3339 time, such as 2026-03-01T10:00:00Z", problem.Quote(text))
 	}
-	date, minute, second, offset := match[1], match[2], match[3]+match[4], "Z"
-	switch utc, hours, minutes := match[5], match[6], match[7]; {
+	date, minute, second := match[1], match[2], match[3]+match[4]
+	utc, hours, minutes := match[5], match[6], match[7]
+	offset := "Z"
+	switch {
 	case minutes != "":
 		offset = hours + ":" + minutes
 	case hours != "":
@@ -54,7 +56,8 @@ func ParseTime(field, text string) (time.Time, error) {
 		second = "59.999999999" // Go has no leap seconds
 	}
 	t, err := time.Parse(time.RFC3339, date+"T"+minute+":"+second+offset)
-	if t = t.UTC(); err != nil || t.Year() < 0 || t.Year() > 9999 {
+	t = t.UTC()
+	if err != nil || t.Year() < 0 || t.Year() > 9999 {
 		return time.Time{}, problem.Field(field, "%s is out of range", problem.Quote(text))
 	}
 	return t, nil

@@ -10,8 +10,8 @@ import (
 // at the others. It files each filter under the prefixes that one of its lists
 // requires. The zero value is empty.
 type Index[T comparable] struct {
-	shelves map[prefix]map[T]struct{}
-	// shapes counts the shelves, and so says which of an event's prefixes are worth looking up.
+	buckets map[prefix]map[T]struct{}
+	// shapes counts the buckets by field and prefix length, and so says which of an event's prefixes are worth looking up.
 	shapes map[shape]int
 }
 
@@ -59,45 +59,48 @@ func (f *Filter) prefixes(of field) (required []prefix) {
 
 // Add files a member under a filter, by the list that the fewest others share. A member may have several filters.
 func (x *Index[T]) Add(member T, filter *Filter) {
-	if x.shelves == nil {
-		x.shelves, x.shapes = map[prefix]map[T]struct{}{}, map[shape]int{}
+	if x.buckets == nil {
+		x.buckets, x.shapes = map[prefix]map[T]struct{}{}, map[shape]int{}
 	}
 	best, fewest := []prefix{anyEvent}, math.MaxInt
 	for of := range filter.lists() {
-		required, others := filter.prefixes(field(of)), 0
+		required := filter.prefixes(field(of))
+		others := 0
 		for _, p := range required {
-			others += len(x.shelves[p])
+			others += len(x.buckets[p])
 		}
 		if required != nil && others < fewest {
 			best, fewest = required, others
 		}
 	}
 	for _, p := range best {
-		if x.shelves[p] == nil {
-			x.shelves[p] = map[T]struct{}{}
+		if x.buckets[p] == nil {
+			x.buckets[p] = map[T]struct{}{}
 			x.shapes[p.shape()]++
 		}
-		x.shelves[p][member] = struct{}{}
+		x.buckets[p][member] = struct{}{}
 	}
 }
 
 // Remove takes out a member that has this one filter.
 func (x *Index[T]) Remove(member T, filter *Filter) {
-	x.unshelve(member, anyEvent)
+	x.removeFrom(member, anyEvent)
 	for of := range filter.lists() {
 		for _, p := range filter.prefixes(field(of)) {
-			x.unshelve(member, p)
+			x.removeFrom(member, p)
 		}
 	}
 }
 
-func (x *Index[T]) unshelve(member T, p prefix) {
-	shelf := x.shelves[p]
-	if delete(shelf, member); shelf == nil || len(shelf) > 0 {
+func (x *Index[T]) removeFrom(member T, p prefix) {
+	bucket := x.buckets[p]
+	delete(bucket, member)
+	if bucket == nil || len(bucket) > 0 {
 		return
 	}
-	delete(x.shelves, p)
-	if x.shapes[p.shape()]--; x.shapes[p.shape()] == 0 {
+	delete(x.buckets, p)
+	x.shapes[p.shape()]--
+	if x.shapes[p.shape()] == 0 {
 		delete(x.shapes, p.shape())
 	}
 }
@@ -108,7 +111,7 @@ func (x *Index[T]) Candidates(e *Meta) iter.Seq[T] {
 		fields := e.fields()
 		for s := range x.shapes {
 			if text := fields[s.field]; len(text) >= s.length {
-				for member := range x.shelves[prefix{s.field, text[:s.length]}] {
+				for member := range x.buckets[prefix{s.field, text[:s.length]}] {
 					if !yield(member) {
 						return
 					}

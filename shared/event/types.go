@@ -83,7 +83,8 @@ func MatchType(pattern, name string) bool {
 	rest, ok := strings.CutPrefix(name, first)
 	for ok {
 		var piece string
-		if piece, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		piece, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(rest, piece)
 		}
 		_, rest, ok = strings.Cut(rest, piece)

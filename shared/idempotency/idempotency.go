@@ -109,7 +109,8 @@ func (r *request[T]) look(ctx context.Context) (port.Version, error) {
 	if !item.Expires.After(r.clock.Now()) {
 		return item.Version, nil
 	}
-	if r.first, err = port.DecodeJSON[marker[jsontext.Value]](item); err != nil {
+	r.first, err = port.DecodeJSON[marker[jsontext.Value]](item)
+	if err != nil {
 		return item.Version, err
 	}
 	return item.Version, errRepeated

@@ -22,8 +22,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// setAsideTime is kept from publishing. A stream resumes at the first record that was not dealt
-// with, so a call that had no time left to set one aside would be repeated from there for ever.
+// setAsideTime is the end of a call's time, which publishing may not use. A stream resumes at the first record
+// that was not dealt with, so a call that had no time left to set one aside would be repeated from there for ever.
 const setAsideTime = 10 * time.Second
 
 // A Record is an outbox item or a queue's message.
@@ -58,7 +58,7 @@ type entry struct {
 // Ingest returns one error for each record, in order. A record whose error is
 // nil has been published or set aside.
 func (s *Service) Ingest(ctx context.Context, as Principal, records []Record) []error {
-	publishing, cancel := sparing(ctx, setAsideTime)
+	publishing, cancel := withEarlierDeadline(ctx, setAsideTime)
 	defer cancel()
 	entries, fault := s.publishAll(publishing, as, records)
 	var refused []*entry
@@ -81,8 +81,8 @@ func (s *Service) Ingest(ctx context.Context, as Principal, records []Record) []
 	return errs
 }
 
-// sparing returns a context that ends that much before ctx's deadline, or halfway to it if that is later.
-func sparing(ctx context.Context, spare time.Duration) (context.Context, context.CancelFunc) {
+// withEarlierDeadline returns a context that ends that much before ctx's deadline, or halfway to it if that is later.
+func withEarlierDeadline(ctx context.Context, spare time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
 		return context.WithDeadline(ctx, deadline.Add(-min(spare, time.Until(deadline)/2)))
 	}
@@ -97,11 +97,12 @@ func (s *Service) publishAll(ctx context.Context, as Principal, records []Record
 	}
 	caller, err := s.Directory.Named(ctx, as.Org, as.Name)
 	if err != nil {
-		return entries, settle(entries, err)
+		return entries, setOutcome(entries, err)
 	}
 	var readable []*entry
 	for _, e := range entries {
-		if e.drafts, e.err = e.read(); e.err == nil {
+		e.drafts, e.err = e.read()
+		if e.err == nil {
 			readable = append(readable, e)
 		}
 	}
@@ -120,19 +121,20 @@ func (s *Service) publish(ctx context.Context, caller *access.Caller, entries []
 	}
 	// A limit on each request lets an invocation that runs out of time report its progress.
 	if len(drafts) <= event.MaxBatchEvents || len(entries) == 1 {
-		if _, err := s.Publish(ctx, caller, "", drafts...); !isRefusal(err) || len(entries) == 1 {
-			return settle(entries, err)
+		_, err := s.Publish(ctx, caller, "", drafts...)
+		if !isRefusal(err) || len(entries) == 1 {
+			return setOutcome(entries, err)
 		}
 	}
 	first, second := entries[:len(entries)/2], entries[len(entries)/2:]
 	if fault := s.publish(ctx, caller, first); fault != nil {
-		return settle(second, fault)
+		return setOutcome(second, fault)
 	}
 	return s.publish(ctx, caller, second)
 }
 
-// settle gives the entries one outcome, and returns it if it is a fault.
-func settle(entries []*entry, err error) (fault error) {
+// setOutcome gives the entries one outcome, and returns it if it is a fault.
+func setOutcome(entries []*entry, err error) (fault error) {
 	for _, e := range entries {
 		e.err = err
 	}

@@ -36,7 +36,8 @@ func ParseSources(texts ...string) (Sources, error) {
 			continue
 		}
 		source, name, ok := strings.Cut(pair, "=")
-		if source = strings.TrimSpace(source); !ok || source == "" {
+		source = strings.TrimSpace(source)
+		if !ok || source == "" {
 			return nil, fmt.Errorf("%q is not a source, = and the principal that publishes its events", pair)
 		}
 		if _, taken := sources[source]; taken {

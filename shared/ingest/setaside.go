@@ -24,10 +24,11 @@ func (s *Service) setAside(ctx context.Context, as Principal, refused []*entry) 
 		}
 		// The message may quote the event's data, so it stays out of the log.
 		s.Logger.WarnContext(ctx, "setting a record aside", "source", e.Source, "record", e.ID, "principal", as.String(), "reason", p.Reason)
-		queued, messages = append(queued, e), append(messages, message)
+		queued = append(queued, e)
+		messages = append(messages, message)
 	}
 	if len(messages) > 0 {
-		_ = settle(queued, s.Queues.Send(ctx, port.Rejected, messages...)) // the entries hold the fault
+		_ = setOutcome(queued, s.Queues.Send(ctx, port.Rejected, messages...)) // the entries hold the fault
 	}
 }
 
@@ -62,7 +63,9 @@ func (s *Service) Replay(ctx context.Context) (published, left int, err error) {
 				keep = append(keep, received)
 			}
 		}
-		if published, left = published+len(done), left+len(keep); len(done) > 0 {
+		published += len(done)
+		left += len(keep)
+		if len(done) > 0 {
 			fault = cmp.Or(fault, s.Queues.Ack(ctx, port.Rejected, done...))
 		}
 		return keep, true, fault

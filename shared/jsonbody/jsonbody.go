@@ -16,7 +16,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// verbatim admits all that JSON's grammar does: repeated names, and escapes for half a surrogate pair.
+// verbatim accepts all that JSON's grammar does: repeated names, and escapes for half a surrogate pair.
 var verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -108,7 +108,8 @@ func malformed(format string, args ...any) error {
 func fieldName(pointer jsontext.Pointer) string {
 	var names []string
 	for name := range pointer.Tokens() {
-		if names = append(names, name); len(names) == 3 {
+		names = append(names, name)
+		if len(names) == 3 {
 			break
 		}
 	}

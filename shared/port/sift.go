@@ -24,7 +24,8 @@ func Sift(ctx context.Context, queues Queues, queue Queue, visit Visitor) error 
 }
 
 // Skim is Sift for background work. It doesn't wait for more messages while it holds any, so it
-// may miss some. In return it lets go within the quietTime of a Sift that runs beside it.
+// may miss some. In return it releases them quickly: a concurrent Sift takes quietTime
+// without a message for the end of the queue, and would miss any that were held for that long.
 func Skim(ctx context.Context, queues Queues, queue Queue, visit Visitor) error {
 	return sift(ctx, queues, queue, 0, visit)
 }
@@ -45,7 +46,8 @@ func sift(ctx context.Context, queues Queues, queue Queue, waitWhileHolding time
 			wait = waitWhileHolding
 		}
 		var batch []Received
-		if batch, err = queues.Receive(ctx, queue, wait); len(batch) == 0 {
+		batch, err = queues.Receive(ctx, queue, wait)
+		if len(batch) == 0 {
 			break
 		}
 		batch, more, err = visit(batch)

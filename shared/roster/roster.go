@@ -27,16 +27,17 @@ type Roster[T any] struct {
 	table     port.Table
 	name      string
 	snapshots *lru.Cache[string, *Snapshot[T]]
-	// turns makes this process's writers queue, which is quicker than losing to each other.
-	turns [16]chan struct{}
+	// locks, striped by organization, make this process's writers queue, which is quicker
+	// than conflicting and retrying. They are channels so that a wait ends with its context.
+	locks [16]chan struct{}
 }
 
 // New returns the roster that is stored in table under name.
 func New[T any](tables port.Tables, clock port.Clock, table port.Table, name string) *Roster[T] {
 	r := &Roster[T]{tables: tables, clock: clock, table: table, name: name}
 	r.snapshots, _ = lru.New[string, *Snapshot[T]](cachedOrganizations) // fails only if the size is not positive
-	for i := range r.turns {
-		r.turns[i] = make(chan struct{}, 1)
+	for i := range r.locks {
+		r.locks[i] = make(chan struct{}, 1)
 	}
 	return r
 }
@@ -101,10 +102,10 @@ func (r *Roster[T]) read(ctx context.Context, org string) (snapshot *Snapshot[T]
 // Update applies what edit asks for, atomically with respect to every other
 // Update of the organization. It may call edit more than once.
 func (r *Roster[T]) Update(ctx context.Context, org string, edit func(*Edit[T]) error) error {
-	turn := r.turns[crc32.ChecksumIEEE([]byte(org))%uint32(len(r.turns))]
+	lock := r.locks[crc32.ChecksumIEEE([]byte(org))%uint32(len(r.locks))]
 	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

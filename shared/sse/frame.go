@@ -10,10 +10,15 @@ const heartbeat = ": keep-alive\n\n"
 // appendFrame needs no escaping: an id, a type and compact JSON hold no line break.
 func appendFrame(b []byte, id, name string, data []byte) []byte {
 	if id != "" {
-		b = append(append(append(b, "id: "...), id...), '\n')
+		b = append(b, "id: "...)
+		b = append(b, id...)
+		b = append(b, '\n')
 	}
-	b = append(append(append(b, "event: "...), name...), "\ndata: "...)
-	return append(append(b, data...), "\n\n"...)
+	b = append(b, "event: "...)
+	b = append(b, name...)
+	b = append(b, "\ndata: "...)
+	b = append(b, data...)
+	return append(b, "\n\n"...)
 }
 
 func appendEvent(b []byte, e *event.Event) []byte { return appendFrame(b, e.ID, e.Type, e.JSON) }
@@ -28,8 +33,8 @@ type framed struct {
 }
 
 func frame(commit *eventlog.Commit) (framed, error) {
-	const lines = 100 // what a frame adds to an event's JSON, with a short type
-	all := make([]byte, 0, commit.Size()+lines*len(commit.Summaries))
+	const overhead = 100 // what a frame adds to an event's JSON, with a short type
+	all := make([]byte, 0, commit.Size()+overhead*len(commit.Summaries))
 	frames := make([][]byte, len(commit.Summaries))
 	for i := range commit.Summaries {
 		e, err := commit.Event(&commit.Summaries[i])

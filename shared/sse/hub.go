@@ -66,7 +66,8 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 	s.caller.Store(request.Caller)
 	var err error
 	if request.LastEventID != "" {
-		if s.cursor, err = h.log.Resume(ctx, org, request.LastEventID); err != nil {
+		s.cursor, err = h.log.Resume(ctx, org, request.LastEventID)
+		if err != nil {
 			return problem.Within("Last-Event-ID", err)
 		}
 	}
@@ -85,10 +86,12 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		}
 		start = opening{executionID: request.ExecutionID, through: end}
 	}
-	if s.tail, err = h.admit(request.Caller, end.Position); err != nil {
+	s.tail, err = h.reserve(request.Caller, end.Position)
+	if err != nil {
 		return err
 	}
-	if s.conn, err = connect(); err != nil {
+	s.conn, err = connect()
+	if err != nil {
 		h.release(s)
 		return err
 	}
@@ -97,7 +100,8 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 	return nil
 }
 
-func (h *Hub) admit(caller *access.Caller, position uint64) (*tail, error) {
+// reserve counts a stream against the limits until release, and returns its organization's tail.
+func (h *Hub) reserve(caller *access.Caller, position uint64) (*tail, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
@@ -113,7 +117,7 @@ func (h *Hub) admit(caller *access.Caller, position uint64) (*tail, error) {
 		t = h.startTail(caller.Org, position)
 		h.tails[caller.Org] = t
 	}
-	t.admitted++
+	t.reserved++
 	h.byKey[caller.KeyID]++
 	h.total++
 	h.running.Add(1)
@@ -124,10 +128,12 @@ func (h *Hub) release(s *stream) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	key := s.caller.Load().KeyID
-	if h.byKey[key]--; h.byKey[key] == 0 {
+	h.byKey[key]--
+	if h.byKey[key] == 0 {
 		delete(h.byKey, key)
 	}
-	if s.tail.admitted--; s.tail.admitted == 0 {
+	s.tail.reserved--
+	if s.tail.reserved == 0 {
 		s.tail.stop()
 		delete(h.tails, s.tail.org)
 	}
@@ -148,8 +154,9 @@ func (h *Hub) Shutdown(ctx context.Context) {
 	h.mu.Lock()
 	h.stopping = true
 	h.mu.Unlock()
-	h.eachTail((*tail).dismiss)
-	defer context.AfterFunc(ctx, func() { h.eachTail((*tail).cutAll) })()
+	h.eachTail((*tail).announceShutdown)
+	stop := context.AfterFunc(ctx, func() { h.eachTail((*tail).cutAll) })
+	defer stop()
 	h.running.Wait()
 }
 

@@ -63,14 +63,14 @@ func (s *stream) run(start *opening) {
 	defer buffers.Put(buffer)
 	var err error
 	if start != nil {
-		err = s.using(buffer, func() error { return s.open(start) })
+		err = s.withBuffer(buffer, func() error { return s.open(start) })
 	}
 	for err == nil {
 		commits, logUpTo, idle := s.tail.next(s)
 		if idle {
 			return
 		}
-		err = s.using(buffer, func() error { return s.advance(commits, logUpTo) })
+		err = s.withBuffer(buffer, func() error { return s.advance(commits, logUpTo) })
 	}
 	if !errors.Is(err, errEnded) && s.tail.ctx.Err() == nil {
 		s.tail.hub.logger.Error("a stream was closed", "org", s.tail.org, "error", err)
@@ -80,15 +80,17 @@ func (s *stream) run(start *opening) {
 	s.tail.hub.release(s)
 }
 
-// using lends the stream a buffer while gather runs, and sends what is left in it.
-func (s *stream) using(buffer *[]byte, gather func() error) error {
+// withBuffer lends the stream a buffer while gather runs, and sends what is left in it.
+func (s *stream) withBuffer(buffer *[]byte, gather func() error) error {
 	s.unsent = (*buffer)[:0]
 	err := gather()
-	if flushErr := s.flush(); err == nil {
-		err = flushErr
+	flushErr := s.flush() // also after an error, since a stream that ends has gathered its reason
+	*buffer = s.unsent
+	s.unsent = nil
+	if err != nil {
+		return err
 	}
-	*buffer, s.unsent = s.unsent, nil
-	return err
+	return flushErr
 }
 
 func (s *stream) open(start *opening) error {
@@ -103,13 +105,14 @@ func (s *stream) open(start *opening) error {
 }
 
 func (s *stream) advance(commits []framed, logUpTo uint64) error {
-	switch t := s.tail; {
+	t := s.tail
+	switch {
 	case logUpTo > 0 && s.live && s.stalled:
 		return s.end(event.TypeStreamOverflow)
 	case logUpTo > 0:
 		return s.sendStored(t.hub.log.Commits(t.ctx, t.org, s.cursor.Next(), logUpTo))
 	case len(commits) == 0:
-		return s.attend()
+		return s.handleSignals()
 	}
 	for _, commit := range commits {
 		if err := s.send(commit.Commit, commit.frames); err != nil || s.stalled {
@@ -133,7 +136,7 @@ func (s *stream) sendStored(commits iter.Seq2[*eventlog.Commit, error]) error {
 
 // send gathers the commit's matching events, from frames unless that is nil.
 func (s *stream) send(commit *eventlog.Commit, frames [][]byte) error {
-	if err := s.attend(); err != nil {
+	if err := s.handleSignals(); err != nil {
 		return err
 	}
 	for i := len(commit.Summaries) - len(commit.After(s.cursor)); i < len(commit.Summaries); i++ {
@@ -142,10 +145,12 @@ func (s *stream) send(commit *eventlog.Commit, frames [][]byte) error {
 		}
 		if frames != nil {
 			s.unsent = append(s.unsent, frames[i]...)
-		} else if e, err := commit.Event(&commit.Summaries[i]); err == nil {
-			s.unsent = appendEvent(s.unsent, &e)
 		} else {
-			return err
+			e, err := commit.Event(&commit.Summaries[i])
+			if err != nil {
+				return err
+			}
+			s.unsent = appendEvent(s.unsent, &e)
 		}
 		if len(s.unsent) >= flushBytes {
 			if err := s.flush(); err != nil {
@@ -159,15 +164,16 @@ func (s *stream) send(commit *eventlog.Commit, frames [][]byte) error {
 
 func (s *stream) wants(e *event.Meta) bool { return s.filter.Match(e) && s.caller.Load().Sees(e) }
 
-func (s *stream) needsAttention() bool {
-	return s.isCut.Load() || s.tail.dismissed.Load() || s.heartbeatDue.Load()
+func (s *stream) hasSignal() bool {
+	return s.isCut.Load() || s.tail.shuttingDown.Load() || s.heartbeatDue.Load()
 }
 
-func (s *stream) attend() error {
+// handleSignals acts on what other goroutines have asked of the stream: a cut, a shutdown or a heartbeat.
+func (s *stream) handleSignals() error {
 	switch {
 	case s.isCut.Load():
 		return errEnded
-	case s.tail.dismissed.Load():
+	case s.tail.shuttingDown.Load():
 		return s.end(event.TypeServerShutdown)
 	case s.heartbeatDue.Load():
 		s.heartbeatDue.Store(false)
@@ -214,7 +220,8 @@ func (s *stream) flush() error {
 	if err == nil {
 		_, err = s.conn.Write(s.unsent)
 	}
-	s.unsent, s.stalled = s.unsent[:0], s.stalled || time.Since(started) >= stallTime
+	s.unsent = s.unsent[:0]
+	s.stalled = s.stalled || time.Since(started) >= stallTime
 	if err != nil {
 		return errEnded
 	}

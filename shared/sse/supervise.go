@@ -26,13 +26,16 @@ func (t *tail) supervise() {
 			return
 		case <-ticker.C:
 		}
-		// The streams are listed first, so none is judged by permissions older than its own.
+		// List the streams before reading the principals. Otherwise a stream that
+		// opened in between, with a key just created, would be cut as revoked.
 		streams := t.all()
-		if sinceHeartbeat += recheckInterval; sinceHeartbeat >= heartbeatInterval {
+		sinceHeartbeat += recheckInterval
+		if sinceHeartbeat >= heartbeatInterval {
 			sinceHeartbeat = 0
 			t.sendHeartbeats(streams)
 		}
-		if unchecked += recheckInterval; t.recheck(streams) {
+		unchecked += recheckInterval
+		if t.recheck(streams) {
 			unchecked = 0
 		} else if unchecked >= maxUnchecked {
 			t.cut(streams)

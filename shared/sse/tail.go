@@ -19,11 +19,11 @@ const (
 	// maxStepCommits is how many commits the tail reads before it wakes streams.
 	maxStepCommits = 64
 	errorPause     = time.Second
-	// After waking streams, the tail rests for about as long as their writes take.
+	// After waking streams, the tail pauses for about as long as their writes take.
 	// In a flood, each write then holds more events, and publishers keep some of the processor.
-	restPerStream = 30 * time.Microsecond
-	shortestRest  = 3 * time.Millisecond
-	longestRest   = 50 * time.Millisecond
+	pausePerStream = 30 * time.Microsecond
+	shortestPause  = 3 * time.Millisecond
+	longestPause   = 50 * time.Millisecond
 )
 
 // A tail follows one organization's log for as long as it has streams.
@@ -32,13 +32,13 @@ type tail struct {
 	org      string
 	ctx      context.Context
 	stop     context.CancelFunc
-	admitted int // guarded by hub.mu
-	// dismissed tells the streams that the server is stopping.
-	dismissed atomic.Bool
+	reserved int // streams that are open or opening; guarded by hub.mu
+	// shuttingDown tells the streams that the server is stopping.
+	shuttingDown atomic.Bool
 	// endAtHeartbeat is the log's end when it was last read for checkpoints, or nil.
 	endAtHeartbeat atomic.Pointer[eventlog.Cursor]
-	// restDue belongs to follow.
-	restDue time.Duration
+	// pauseDue is used only by follow's goroutine.
+	pauseDue time.Duration
 
 	mu sync.Mutex
 	// ring holds the newest commits, up to end. Its elements never change, so a slice of it can be read unlocked.
@@ -65,10 +65,10 @@ func (t *tail) follow(position uint64) {
 		for err == nil && position < head {
 			position, err = t.step(position, min(head, position+maxStepCommits))
 		}
-		if err == nil && t.restDue > shortestRest {
-			err = port.Sleep(t.ctx, min(t.restDue, longestRest))
+		if err == nil && t.pauseDue > shortestPause {
+			err = port.Sleep(t.ctx, min(t.pauseDue, longestPause))
 		}
-		t.restDue = 0
+		t.pauseDue = 0
 		if err != nil && t.ctx.Err() == nil {
 			t.hub.logger.Error("follow the log for streams", "org", t.org, "error", err)
 			_ = port.Sleep(t.ctx, errorPause) // the loop sees if the tail was stopped
@@ -100,36 +100,39 @@ func (t *tail) step(position, last uint64) (uint64, error) {
 
 // publish extends the ring, and wakes the idle streams that want something of it.
 func (t *tail) publish(added []framed) {
-	t.rouse(func(wake func(*stream)) {
+	t.wakeChosen(func(wake func(*stream)) {
 		// Trimming comes first, so that an idle stream always finds what woke it.
 		for t.ringBytes > maxRingBytes {
-			t.ringBytes, t.ring = t.ringBytes-t.ring[0].Size(), t.ring[1:]
+			t.ringBytes -= t.ring[0].Size()
+			t.ring = t.ring[1:]
 		}
 		for _, commit := range added {
 			for meta := range eventlog.Kinds(commit.Commit) {
 				for s := range t.index.Candidates(meta) {
 					if !s.busy && s.wants(meta) {
 						wake(s)
-						t.restDue += restPerStream
+						t.pauseDue += pausePerStream
 					}
 				}
 			}
-			t.ring, t.ringBytes = append(t.ring, commit), t.ringBytes+commit.Size()
-			t.end, t.passed = commit.Position, commit.End()
+			t.ring = append(t.ring, commit)
+			t.ringBytes += commit.Size()
+			t.end = commit.Position
+			t.passed = commit.End()
 		}
 	})
 }
 
 // jump empties the ring, and has it go on after end.
 func (t *tail) jump(end uint64) {
-	t.rouse(func(wake func(*stream)) {
+	t.wakeChosen(func(wake func(*stream)) {
 		t.ring, t.ringBytes, t.end = nil, 0, end
 		t.eachStream(wake)
 	})
 }
 
 // wake starts each idle stream.
-func (t *tail) wake() { t.rouse(t.eachStream) }
+func (t *tail) wake() { t.wakeChosen(t.eachStream) }
 
 func (t *tail) eachStream(do func(*stream)) {
 	for s := range t.streams {
@@ -137,15 +140,18 @@ func (t *tail) eachStream(do func(*stream)) {
 	}
 }
 
-// rouse runs choose under the lock, and then starts the idle streams that it chose.
-func (t *tail) rouse(choose func(wake func(*stream))) {
+// wakeChosen runs choose under the lock, and then starts the idle streams that it chose.
+func (t *tail) wakeChosen(choose func(wake func(*stream))) {
 	var woken []*stream
 	t.mu.Lock()
 	choose(func(s *stream) {
 		if s.busy {
 			return
 		}
-		if s.busy, woken = true, append(woken, s); s.cursor.Before(t.passed) {
+		s.busy = true
+		woken = append(woken, s)
+		// While it was idle, it wanted nothing that the tail passed.
+		if s.cursor.Before(t.passed) {
 			s.cursor = t.passed
 		}
 	})
@@ -166,7 +172,7 @@ func (t *tail) next(s *stream) (commits []framed, logUpTo uint64, idle bool) {
 		return nil, beforeRing, false
 	case position <= t.end:
 		return t.ring[position-beforeRing-1:], 0, false
-	case s.needsAttention():
+	case s.hasSignal():
 		return nil, 0, false
 	}
 	s.busy, s.live, s.stalled = false, true, false
@@ -193,8 +199,8 @@ func (t *tail) all() []*stream {
 	return slices.Collect(maps.Keys(t.streams))
 }
 
-func (t *tail) dismiss() {
-	t.dismissed.Store(true)
+func (t *tail) announceShutdown() {
+	t.shuttingDown.Store(true)
 	t.wake()
 }
 

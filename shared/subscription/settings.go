@@ -124,7 +124,7 @@ func (s *Settings) outOfReach(owner *access.Caller, isNew bool) (warnings []stri
 		}
 		return warnings
 	}
-	if prefix := s.NamespacePrefix.Value; !owner.AdmitsAnyUnder(prefix) {
+	if prefix := s.NamespacePrefix.Value; !owner.ContainsAnyUnder(prefix) {
 		warnings = append(warnings, fmt.Sprintf("namespacePrefix: %q is outside the owner's scope, so this subscription gets no published event", prefix))
 	}
 	for _, workflow := range s.Workflows.Value {

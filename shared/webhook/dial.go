@@ -40,7 +40,7 @@ func dialAny(ctx context.Context, dialer Dialer, network string, addresses []net
 	start := func(family []netip.Addr) {
 		running++
 		go func() {
-			conn, err := dialInTurn(ctx, dialer, network, family, port)
+			conn, err := dialSerial(ctx, dialer, network, family, port)
 			select {
 			case outcomes <- outcome{conn, err}:
 			case <-returned:
@@ -72,14 +72,14 @@ func dialAny(ctx context.Context, dialer Dialer, network string, addresses []net
 	return nil, &stageError{StageConnect, firstErr}
 }
 
-func dialInTurn(ctx context.Context, dialer Dialer, network string, addresses []netip.Addr, port string) (net.Conn, error) {
+func dialSerial(ctx context.Context, dialer Dialer, network string, addresses []netip.Addr, port string) (net.Conn, error) {
 	var firstErr error
 	for i, address := range addresses {
-		patience := addressTimeout
+		timeout := addressTimeout
 		if i == len(addresses)-1 {
-			patience = Timeout
+			timeout = Timeout
 		}
-		addressCtx, cancel := context.WithTimeout(ctx, patience)
+		addressCtx, cancel := context.WithTimeout(ctx, timeout)
 		conn, err := dialer.DialContext(addressCtx, network, net.JoinHostPort(address.String(), port))
 		cancel()
 		if err == nil {

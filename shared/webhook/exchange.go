@@ -169,7 +169,7 @@ func newTracer() *tracer { return &tracer{written: make(chan struct{}, 1)} }
 func (t *tracer) attach(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		TLSHandshakeStart:    func() { t.reach(handshaking) },
-		TLSHandshakeDone:     t.shookHands,
+		TLSHandshakeDone:     t.handshakeDone,
 		GotConn:              t.gotConn,
 		WroteRequest:         t.wroteRequest,
 		GotFirstResponseByte: func() { t.reach(answering) },
@@ -182,7 +182,7 @@ func (t *tracer) reach(step progress) {
 	t.seen.progress = max(t.seen.progress, step)
 }
 
-func (t *tracer) shookHands(state tls.ConnectionState, _ error) {
+func (t *tracer) handshakeDone(state tls.ConnectionState, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.seen.progress < connected { // or the pool had a connection before this one was ready

@@ -29,7 +29,7 @@ type Dialer interface {
 type Guard struct {
 	Resolver Resolver
 	Dialer   Dialer
-	// AllowLoopback also admits this machine, by HTTP or HTTPS.
+	// AllowLoopback also allows this machine, by HTTP or HTTPS.
 	AllowLoopback bool
 }
 

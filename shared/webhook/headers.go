@@ -44,7 +44,8 @@ func CheckHeaders(headers map[string]string) error {
 		case !httpguts.ValidHeaderFieldValue(headers[name]):
 			return problem.Field("headers", "has a line break or another control character in the value of %s", problem.Quote(name))
 		}
-		size, seen[lower] = size+len(name)+len(headers[name]), true
+		size += len(name) + len(headers[name])
+		seen[lower] = true
 	}
 	if size > maxHeaderBytes {
 		return problem.Field("headers", "may be up to %d bytes long in all", maxHeaderBytes)

@@ -50,7 +50,8 @@ func (w *Watcher) Wait(ctx context.Context) bool {
 	// A new task may be given the address of one that is still listed as draining.
 	registered := false
 	for {
-		switch state, err := w.state(ctx); {
+		state, err := w.state(ctx)
+		switch {
 		case err != nil && ctx.Err() == nil:
 			w.logger.Warn("read this task's target health", "error", err)
 		case state == types.TargetHealthStateEnumDraining && registered:

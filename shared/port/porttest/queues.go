@@ -144,7 +144,8 @@ func (s queueSuite) waiting(t *testing.T) {
 	must(t, s.Ack(t.Context(), port.FirstAttempts, received...))
 
 	start := time.Now()
-	if received, err = s.Receive(t.Context(), port.FirstAttempts, time.Second); err != nil || len(received) > 0 {
+	received, err = s.Receive(t.Context(), port.FirstAttempts, time.Second)
+	if err != nil || len(received) > 0 {
 		t.Errorf("an empty queue gave %d messages and error %v", len(received), err)
 	}
 	wantElapsed(t, start, time.Second/2)

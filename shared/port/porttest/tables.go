@@ -119,8 +119,11 @@ func (s tableSuite) condition(t *testing.T, action port.Action, have, expect por
 
 	if have != expect {
 		wantError(t, "write", s.Write(t.Context(), write), port.ErrConditionFailed)
-	} else if s.write(t, write); action != port.ActionCheck {
-		want = write.Item
+	} else {
+		s.write(t, write)
+		if action != port.ActionCheck {
+			want = write.Item
+		}
 	}
 	if want.Version == port.Absent {
 		s.wantAbsent(t, key)
@@ -196,7 +199,8 @@ func (s tableSuite) batchGet(t *testing.T) {
 	for _, put := range puts {
 		wantItem(t, found[put.Key], put.Item)
 	}
-	if found, err = s.BatchGet(t.Context(), nil); err != nil || len(found) != 0 {
+	found, err = s.BatchGet(t.Context(), nil)
+	if err != nil || len(found) != 0 {
 		t.Errorf("no keys gave %d items and error %v", len(found), err)
 	}
 }
