@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -11,13 +12,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/port"
 )
-
-type stoppedClock struct {
-	port.SystemClock
-	now time.Time
-}
-
-func (c *stoppedClock) Now() time.Time { return c.now }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -27,24 +21,27 @@ func must(t *testing.T, err error) {
 }
 
 func TestTokenWorksOnceWithinFiveMinutes(t *testing.T) {
-	store, err := embedded.Open("data", embedded.Options{FS: vfs.NewMem()})
-	must(t, err)
-	t.Cleanup(func() { must(t, store.Close()) })
-	clock, secret := &stoppedClock{now: time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)}, NewSecret()
-	directory := NewDirectory(store.Backend().Tables, clock)
-	must(t, directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
-	admin, err := directory.Authenticate(t.Context(), secret)
-	must(t, err)
-	for age, first := range map[time.Duration]error{5*time.Minute - 1: nil, 5 * time.Minute: errBadToken} {
-		token, _, err := directory.MintToken(t.Context(), admin)
+	synctest.Test(t, func(t *testing.T) {
+		store, err := embedded.Open("data", embedded.Options{FS: vfs.NewMem()})
 		must(t, err)
-		clock.now = clock.now.Truncate(time.Microsecond).Add(age)
-		for use, want := range []error{first, errBadToken} {
-			if _, err := directory.RedeemToken(t.Context(), token); !errors.Is(err, want) {
-				t.Errorf("use %d after %s: got %v, want %v", use+1, age, err, want)
+		t.Cleanup(func() { must(t, store.Close()) })
+		secret := NewSecret()
+		directory := NewDirectory(store.Backend().Tables, port.SystemClock{})
+		must(t, directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
+		admin, err := directory.Authenticate(t.Context(), secret)
+		must(t, err)
+		for age, first := range map[time.Duration]error{5*time.Minute - 1: nil, 5 * time.Minute: errBadToken} {
+			token, _, err := directory.MintToken(t.Context(), admin)
+			must(t, err)
+			mintedAt := time.Now().Truncate(time.Microsecond)
+			time.Sleep(time.Until(mintedAt.Add(age)))
+			for use, want := range []error{first, errBadToken} {
+				if _, err := directory.RedeemToken(t.Context(), token); !errors.Is(err, want) {
+					t.Errorf("use %d after %s: got %v, want %v", use+1, age, err, want)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestScopeCoversWhatContainsNothingMore(t *testing.T) {

@@ -14,7 +14,7 @@ func acceptAny(*Store) error { return nil }
 
 func TestABackupAndItsRestoreSurviveAPowerCut(t *testing.T) {
 	fs := vfs.NewCrashableMem()
-	f := open(t, fs, &testClock{})
+	f := open(t, fs)
 	must(t, f.Write(t.Context(), port.Put(key(port.State, "a"), nil)))
 	must(t, f.Backup(t.Context(), "/backups/one"))
 
@@ -33,7 +33,7 @@ func TestAFailedBackupIsMarkedAndSparesTheStore(t *testing.T) {
 			}
 			return nil
 		}))
-		f := open(t, fs, &testClock{})
+		f := open(t, fs)
 		wantError(t, f.Backup(t.Context(), "/backup"), errorfs.ErrInjected)
 		wantError(t, Restore(t.Context(), "/backup", "/restored", Options{FS: fs}, acceptAny), errIncomplete)
 		must(t, f.Write(t.Context(), port.Put(key(port.State, "a"), nil)))

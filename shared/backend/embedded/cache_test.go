@@ -10,7 +10,7 @@ import (
 )
 
 func TestAReadThatACommitOvertakesIsNotCached(t *testing.T) {
-	f := open(t, vfs.NewMem(), nil)
+	f := open(t, vfs.NewMem())
 	k := key(port.State, "a")
 	must(t, f.db.read(t.Context(), func(old pebble.Reader) error {
 		err := f.Write(t.Context(), port.Put(k, nil))
@@ -23,7 +23,7 @@ func TestAReadThatACommitOvertakesIsNotCached(t *testing.T) {
 }
 
 func TestCallersOwnTheirValues(t *testing.T) {
-	f := open(t, vfs.NewMem(), nil)
+	f := open(t, vfs.NewMem())
 	put := port.Put(key(port.State, "a"), []byte("kept"))
 	must(t, f.Write(t.Context(), put))
 	clear(put.Value)

@@ -147,7 +147,7 @@ func (q *queue) takeDueBy(group string, cutoff int64) ([]port.Received, error) {
 	return q.takeFrom(g, cutoff, maxInFlight)
 }
 
-// reclaim turns deletions into free space. Pebble compacts by itself, but only
+// reclaim batches deletions into free space. Pebble compacts by itself, but only
 // what has been flushed, and an idle store gives it no cause to do either.
 func (s *Store) reclaim(ctx context.Context) error {
 	if s.garbage < reclaimBytes {

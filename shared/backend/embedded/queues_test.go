@@ -53,33 +53,35 @@ func (f fixture) await(queue port.Queue) (messages []port.Received) {
 	return messages
 }
 
-func TestGroupsTakeTurnsAfterARestart(t *testing.T) {
-	fs, clock := vfs.NewMem(), &testClock{}
-	f := open(t, fs, clock)
-	f.send(port.Retries, "a", 30, 0)
-	f.send(port.Retries, "ab", 15, 0)
-	f.send(port.Retries, "b", 1, 0)
-	f.send(port.Retries, "later", 1, time.Minute)
-	must(t, f.Close())
+func TestGroupsAreServedRoundRobinAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		f := open(t, fs)
+		f.send(port.Retries, "a", 30, 0)
+		f.send(port.Retries, "ab", 15, 0)
+		f.send(port.Retries, "b", 1, 0)
+		f.send(port.Retries, "later", 1, time.Minute)
+		must(t, f.Close())
 
-	f = open(t, fs, clock)
-	var turns []string
-	for messages := f.receive(port.Retries, 0); len(messages) > 0; messages = f.receive(port.Retries, 0) {
-		turns = append(turns, fmt.Sprint(messages[0].Group, len(messages)))
-		f.ack(port.Retries, messages)
-	}
-	if want := []string{"a10", "ab10", "b1", "a10", "ab5", "a10"}; !slices.Equal(turns, want) {
-		t.Errorf("the turns were %v, want %v", turns, want)
-	}
-	q := f.queues[port.Retries]
-	if left := f.records(messageTag); left != 1 || len(q.groups.byName) != 1 || len(q.leases) != 0 {
-		t.Errorf("%d messages, %d groups and %d leases are left", left, len(q.groups.byName), len(q.leases))
-	}
+		f = open(t, fs)
+		var batches []string
+		for messages := f.receive(port.Retries, 0); len(messages) > 0; messages = f.receive(port.Retries, 0) {
+			batches = append(batches, fmt.Sprint(messages[0].Group, len(messages)))
+			f.ack(port.Retries, messages)
+		}
+		if want := []string{"a10", "ab10", "b1", "a10", "ab5", "a10"}; !slices.Equal(batches, want) {
+			t.Errorf("the batches were %v, want %v", batches, want)
+		}
+		q := f.queues[port.Retries]
+		if left := f.records(messageTag); left != 1 || len(q.groups.byName) != 1 || len(q.leases) != 0 {
+			t.Errorf("%d messages, %d groups and %d leases are left", left, len(q.groups.byName), len(q.leases))
+		}
+	})
 }
 
 func TestABusyGroupIsHeldBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := open(t, vfs.NewMem(), nil)
+		f := open(t, vfs.NewMem())
 		f.send(port.Retries, "busy", 100, 0)
 		busy := f.drain(port.Retries)
 		f.send(port.Retries, "other", 1, 0)
@@ -96,7 +98,7 @@ func TestABusyGroupIsHeldBack(t *testing.T) {
 
 func TestDelaysAreExact(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := open(t, vfs.NewMem(), nil)
+		f := open(t, vfs.NewMem())
 		start := time.Now()
 		delays := []time.Duration{0, 1500 * time.Microsecond, 7 * time.Second, port.MaxDelay}
 		// Each is due before the one that was sent before it.
@@ -115,7 +117,7 @@ func TestDelaysAreExact(t *testing.T) {
 
 func TestAReceiverThatLeavesHandsOverItsTimer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := open(t, vfs.NewMem(), nil)
+		f := open(t, vfs.NewMem())
 		start := time.Now()
 		go f.receive(port.Retries, 2*time.Second)
 		synctest.Wait()
@@ -128,7 +130,7 @@ func TestAReceiverThatLeavesHandsOverItsTimer(t *testing.T) {
 
 func TestAnAbandonedMessageComesBackUntilItIsPoisoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := open(t, vfs.NewMem(), nil)
+		f := open(t, vfs.NewMem())
 		f.send(port.Retries, "g", 1, 0)
 		start := time.Now()
 		var stale []port.Received
@@ -149,7 +151,7 @@ func TestAnAbandonedMessageComesBackUntilItIsPoisoned(t *testing.T) {
 
 func TestConcurrentReceiversGetEachMessageOnce(t *testing.T) {
 	const senders, each = 8, 200
-	f := open(t, vfs.NewMem(), nil)
+	f := open(t, vfs.NewMem())
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var workers sync.WaitGroup

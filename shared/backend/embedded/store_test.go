@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,18 +18,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/port/porttest"
 )
-
-// A testClock moves only when it is told to.
-type testClock struct {
-	port.SystemClock
-	elapsed atomic.Int64
-}
-
-func (c *testClock) Now() time.Time {
-	return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(c.elapsed.Load()))
-}
-
-func (c *testClock) advance(d time.Duration) { c.elapsed.Add(int64(d)) }
 
 // A fixture is an open store with its ports at hand.
 type fixture struct {
@@ -54,9 +41,9 @@ func openAt(t testing.TB, dir string, opts Options) fixture {
 	return fixture{s, s.Backend().Tables, s.Backend().Queues, t}
 }
 
-func open(t testing.TB, fs vfs.FS, clock port.Clock) fixture {
+func open(t testing.TB, fs vfs.FS) fixture {
 	t.Helper()
-	return openAt(t, "/var/data", Options{FS: fs, Clock: clock})
+	return openAt(t, "/var/data", Options{FS: fs})
 }
 
 func must(t testing.TB, err error) {
@@ -170,7 +157,7 @@ func TestFormatIsStable(t *testing.T) {
 }
 
 func TestCloseEndsEveryCall(t *testing.T) {
-	f := open(t, vfs.NewMem(), nil)
+	f := open(t, vfs.NewMem())
 	ctx := t.Context()
 	calls := []func() error{
 		func() error { return f.Write(ctx, port.Put(key(port.Log, "a"), nil)) },

@@ -60,20 +60,20 @@ func (f fixture) firstChanges(wait time.Duration) (batch []port.Item) {
 
 func TestAcknowledgedWritesSurviveACrash(t *testing.T) {
 	fs := vfs.NewCrashableMem()
-	f := open(t, fs, nil)
+	f := open(t, fs)
 	sealed, err := f.sealer.Seal(t.Context(), "label", []byte("secret"))
 	must(t, err)
 	for i := range 3 {
 		commit := key(port.Log, fmt.Sprint(i))
 		must(t, f.Write(t.Context(), port.Put(commit, nil)))
-		after := open(t, fs.CrashClone(vfs.CrashCloneCfg{}), nil)
+		after := open(t, fs.CrashClone(vfs.CrashCloneCfg{}))
 		if !after.has(commit) || len(after.firstChanges(time.Minute)) != i+1 {
 			t.Fatalf("commit %d or its change is lost", i)
 		}
 
 		f.send(port.Retries, "g", 1, 0)
 		f.receive(port.Retries, 0)
-		after = open(t, fs.CrashClone(vfs.CrashCloneCfg{}), nil)
+		after = open(t, fs.CrashClone(vfs.CrashCloneCfg{}))
 		if got := after.receive(port.Retries, 0); len(got) != i+1 {
 			t.Fatalf("%d of %d messages in flight came back", len(got), i+1)
 		}
@@ -85,7 +85,7 @@ func TestAcknowledgedWritesSurviveACrash(t *testing.T) {
 func TestNothingIsSeenBeforeItsSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs, gate := gated(vfs.NewMem())
-		f := open(t, fs, nil)
+		f := open(t, fs)
 		commit := key(port.Log, "a")
 		gate.shut.Store(true)
 		written := make(chan error, 1)
@@ -110,7 +110,7 @@ func TestNothingIsSeenBeforeItsSync(t *testing.T) {
 func TestWaitingWritesShareASyncAndSeeEachOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs, gate := gated(vfs.NewMem())
-		f := open(t, fs, nil)
+		f := open(t, fs)
 		before := gate.syncs.Load()
 		gate.shut.Store(true)
 		const writers = 21
@@ -138,7 +138,7 @@ func TestWaitingWritesShareASyncAndSeeEachOther(t *testing.T) {
 
 func TestAckNeedsNoSync(t *testing.T) {
 	fs, gate := gated(vfs.NewMem())
-	f := open(t, fs, nil)
+	f := open(t, fs)
 	f.send(port.Retries, "g", 3, 0)
 	before := gate.syncs.Load()
 	f.ack(port.Retries, f.receive(port.Retries, 0))
@@ -172,7 +172,7 @@ func testFailedCommit(t *testing.T, failing errorfs.OpKind, valueBytes int) {
 			return errorfs.ErrInjected
 		}
 		return nil
-	}), nil)
+	}))
 	kept, doubtful := key(port.State, "kept"), key(port.State, "doubtful")
 	must(t, f.Write(t.Context(), port.Put(kept, nil)))
 
@@ -191,7 +191,7 @@ func testFailedCommit(t *testing.T, failing errorfs.OpKind, valueBytes int) {
 	crashed := fs.CrashClone(vfs.CrashCloneCfg{})
 	wantError(t, f.Close(), errorfs.ErrInjected)
 	for _, fs := range []vfs.FS{crashed, fs} {
-		after := open(t, fs, nil)
+		after := open(t, fs)
 		must(t, after.Write(t.Context(), port.Put(doubtful, nil)))
 		if !after.has(kept) {
 			t.Error("an acknowledged write is lost")
@@ -200,35 +200,37 @@ func testFailedCommit(t *testing.T, failing errorfs.OpKind, valueBytes int) {
 }
 
 func TestFullDisk(t *testing.T) {
-	fs, clock := vfs.NewMem(), &testClock{}
-	f := open(t, fs, clock)
-	old, unwanted, fresh := key(port.State, "old"), key(port.State, "unwanted"), key(port.State, "fresh")
-	must(t, f.Write(t.Context(), port.Put(old, nil).Until(clock.Now()), port.Put(unwanted, nil)))
-	f.send(port.Retries, "g", 1, 0)
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		f := open(t, fs)
+		old, unwanted, fresh := key(port.State, "old"), key(port.State, "unwanted"), key(port.State, "fresh")
+		must(t, f.Write(t.Context(), port.Put(old, nil).Until(time.Now()), port.Put(unwanted, nil)))
+		f.send(port.Retries, "g", 1, 0)
 
-	fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: reserveBytes - 1})
-	clock.advance(spaceCheckInterval)
-	wantError(t, f.Write(t.Context(), port.Put(fresh, nil)), port.ErrFull)
-	wantError(t, f.Send(t.Context(), port.Retries, port.Message{Body: "b", Group: "g"}), port.ErrFull)
-	must(t, f.Write(t.Context(), port.Delete(unwanted)))
-	must(t, f.Expire(t.Context()))
-	must(t, f.Release(t.Context(), port.Retries, 0, f.receive(port.Retries, 0)...))
-	f.ack(port.Retries, f.receive(port.Retries, 0))
-	if left := f.records(itemTag) + f.records(messageTag); left != 0 {
-		t.Errorf("%d records are left", left)
-	}
+		fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: reserveBytes - 1})
+		time.Sleep(spaceCheckInterval)
+		wantError(t, f.Write(t.Context(), port.Put(fresh, nil)), port.ErrFull)
+		wantError(t, f.Send(t.Context(), port.Retries, port.Message{Body: "b", Group: "g"}), port.ErrFull)
+		must(t, f.Write(t.Context(), port.Delete(unwanted)))
+		must(t, f.Expire(t.Context()))
+		must(t, f.Release(t.Context(), port.Retries, 0, f.receive(port.Retries, 0)...))
+		f.ack(port.Retries, f.receive(port.Retries, 0))
+		if left := f.records(itemTag) + f.records(messageTag); left != 0 {
+			t.Errorf("%d records are left", left)
+		}
 
-	fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: reserveBytes})
-	must(t, f.Write(t.Context(), port.Put(fresh, nil)))
-	wantError(t, f.Write(t.Context(), port.Put(key(port.Log, "commit"), nil)), port.ErrFull)
+		fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: reserveBytes})
+		must(t, f.Write(t.Context(), port.Put(fresh, nil)))
+		wantError(t, f.Write(t.Context(), port.Put(key(port.Log, "commit"), nil)), port.ErrFull)
 
-	fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: eventReserveBytes})
-	must(t, f.Write(t.Context(), port.Put(key(port.Log, "commit"), nil)))
+		fs.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 40, AvailBytes: eventReserveBytes})
+		must(t, f.Write(t.Context(), port.Put(key(port.Log, "commit"), nil)))
+	})
 }
 
 func TestChangesAreBoundedAndResumeAfterARestart(t *testing.T) {
 	fs := vfs.NewMem()
-	f := open(t, fs, nil)
+	f := open(t, fs)
 	for i := range maxChanges + 5 {
 		must(t, f.Write(t.Context(), port.Put(key(port.Log, fmt.Sprint(i)), nil)))
 	}
@@ -237,7 +239,7 @@ func TestChangesAreBoundedAndResumeAfterARestart(t *testing.T) {
 	}
 	must(t, f.Close())
 
-	f = open(t, fs, nil)
+	f = open(t, fs)
 	for i := range 18 {
 		must(t, f.Write(t.Context(), port.Put(key(port.Log, fmt.Sprint("large", i)), make([]byte, maxChangeBytes/16))))
 	}
