@@ -32,7 +32,7 @@ func (j *batchJob) in(w *world) func(context.Context) {
 }
 
 func (j *batchJob) resume(ctx context.Context, w *world) (*poller, bool) {
-	var stored consumer.Consumer
+	var stored consumer.Status
 	err := w.expectSuccess(ctx, "read a consumer", func(p *process) (err error) {
 		if stored, err = p.Consumers.Get(ctx, w.admin, consumerName); problem.Is(err, problem.CodeNotFound) {
 			return nil

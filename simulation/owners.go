@@ -32,10 +32,10 @@ func (w *world) setUp(ctx context.Context) {
 		if err != nil {
 			return err
 		}
-		if admin, err = p.Directory.Authenticate(ctx, adminKey); err != nil {
+		if admin, err = p.core.Directory.Authenticate(ctx, adminKey); err != nil {
 			return err
 		}
-		principal, err := p.Directory.Put(ctx, admin, "partner", wideGrant, etag.Always)
+		principal, err := p.core.Directory.Put(ctx, admin, "partner", wideGrant, etag.Always)
 		partner = &access.Caller{Org: org, Principal: principal}
 		return err
 	})
@@ -53,13 +53,9 @@ func (w *world) subscribe(ctx context.Context, owner *access.Caller, name string
 	settings.Headers = subscription.Set(map[string]string{tenantHeader: r.url})
 	w.chooseSelection(&settings)
 	settings.Filter.Given = settings.Filter.Value != ""
-	key, err := idempotency.NewKey(org, string(owner.Ref), name)
-	if err != nil {
-		w.failf("make an idempotency key: %w", err)
-	}
 	var sub subscription.Saved
 	w.insist(ctx, "subscribe", func(p *process) (err error) {
-		sub, err = p.Subscriptions.Create(ctx, owner, settings, key)
+		sub, err = p.Subscriptions.Create(ctx, owner, settings, name)
 		return err
 	})
 	r.subscription, r.limited = sub.ID, sub.RateLimit > 0
@@ -74,7 +70,7 @@ func (w *world) chooseSelection(settings *subscription.Settings) {
 func (w *world) changeGrant(ctx context.Context) {
 	grant := oneOf(w.scheduler, narrowGrant, wideGrant)
 	w.insist(ctx, "change a grant", func(p *process) error {
-		_, err := p.Directory.Put(ctx, w.admin, "partner", grant, etag.Always)
+		_, err := p.core.Directory.Put(ctx, w.admin, "partner", grant, etag.Always)
 		return err
 	})
 }
@@ -91,10 +87,7 @@ func (w *world) changeSubscription(ctx context.Context) {
 
 func (w *world) update(ctx context.Context, r *receiver, settings subscription.Settings) {
 	w.insist(ctx, "change a subscription", func(p *process) error {
-		sub, err := p.Subscriptions.Update(ctx, w.admin, r.subscription, settings, etag.Always)
-		if err == nil {
-			p.Deliveries.Resume(ctx, org, sub.Subscription)
-		}
+		_, err := p.Subscriptions.Update(ctx, w.admin, r.subscription, settings, etag.Always)
 		return err
 	})
 }

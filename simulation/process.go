@@ -12,6 +12,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
+	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
@@ -21,6 +22,7 @@ const maxSkew = 500 * time.Millisecond
 // A process is one running copy of the service, with its own caches and clock.
 type process struct {
 	*service.Service
+	core *core.Core
 	w    *world
 	name string
 	skew time.Duration
@@ -43,7 +45,7 @@ func (w *world) newProcess() *process {
 	if w.strikes(clockSkew) {
 		p.skew = w.upTo(2*maxSkew) - maxSkew
 	}
-	p.Service = service.New(port.Backend{Tables: tablesPort{p}, Queues: queuesPort{p}, Sealer: plainSealer{}, Shared: true}, service.Config{
+	p.core = core.New(port.Backend{Tables: tablesPort{p}, Queues: queuesPort{p}, Sealer: plainSealer{}, Shared: true}, service.Config{
 		Retention:     w.retention,
 		RetrySchedule: retrySchedule,
 		Guard:         webhook.Guard{Dialer: noNetwork{}, AllowLoopback: true},
@@ -51,6 +53,7 @@ func (w *world) newProcess() *process {
 		Clock:         p,
 		Logger:        slog.New(slog.DiscardHandler),
 	})
+	p.Service = service.Around(p.core)
 	return p
 }
 

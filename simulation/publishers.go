@@ -74,7 +74,7 @@ func (w *world) try(ctx context.Context, r *request) {
 	var answer []event.Event
 	wasAnswered := r.answer != nil
 	err := w.invoke(ctx, func(p *process) (err error) {
-		answer, err = p.Publish(ctx, w.admin, r.key, slices.Clone(r.drafts)...)
+		answer, err = p.Events.Publish(ctx, w.admin, r.key, slices.Clone(r.drafts)...)
 		return err
 	})
 	switch {
@@ -107,7 +107,7 @@ func (w *world) acknowledge(ctx context.Context, r *request, answer []event.Even
 	if last := w.byID[answer[len(answer)-1].ID]; w.fresh(last) {
 		var read event.Event
 		err := w.invoke(ctx, func(p *process) (err error) {
-			read, err = p.Log.Event(ctx, org, last.ID)
+			read, err = p.core.Log.Event(ctx, org, last.ID)
 			return err
 		})
 		if problem.Is(err, problem.CodeNotFound) && w.fresh(last) || err == nil && !sameEvent(read, last.Event) {

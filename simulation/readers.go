@@ -64,12 +64,12 @@ func (r *poller) poll(ctx context.Context, w *world) bool {
 	err := w.invoke(ctx, func(p *process) (err error) {
 		var from eventlog.Cursor
 		if r.token == "" {
-			from, err = p.Log.Seek(ctx, org, time.Time{})
+			from, err = p.core.Log.Seek(ctx, org, time.Time{})
 		} else {
-			from, err = p.Log.Resume(ctx, org, r.token)
+			from, err = p.core.Log.Resume(ctx, org, r.token)
 		}
 		if err == nil {
-			page, err = p.Log.Read(ctx, org, from, eventlog.Match{}, limit)
+			page, err = p.core.Log.Read(ctx, org, from, eventlog.Match{}, limit)
 		}
 		return err
 	})
@@ -108,9 +108,9 @@ func (w *world) readExecution(ctx context.Context) {
 	history := w.oneIn(2)
 	err := w.invoke(ctx, func(p *process) (err error) {
 		if history {
-			got.events, _, err = p.Log.History(ctx, org, eventlog.HistoryQuery{ExecutionID: id, Match: everything})
-		} else if through, err = p.Log.End(ctx, org); err == nil {
-			got.events, err = replay(ctx, p.Log, id, through)
+			got.events, _, err = p.core.Log.History(ctx, org, eventlog.HistoryQuery{ExecutionID: id, Match: everything})
+		} else if through, err = p.core.Log.End(ctx, org); err == nil {
+			got.events, err = replay(ctx, p.core.Log, id, through)
 		}
 		return err
 	})
@@ -157,7 +157,7 @@ func (l *listener) listen(ctx context.Context, w *world) {
 	stay := w.upTo(3 * time.Second)
 	// Streams have a process of their own, as they do on AWS.
 	p := w.newProcess()
-	hub := sse.NewHub(p.Log, p.Directory, p.Logger)
+	hub := sse.NewHub(p.core.Log, p.core.Directory, p.Logger)
 	err := hub.Open(ctx, sse.Request{Caller: w.admin, LastEventID: l.last.ID}, func() (sse.Conn, error) { return &conn, nil })
 	time.Sleep(stay)
 	// The process dies first, so that nothing depends on how its goroutines race to stop.

@@ -21,6 +21,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
+	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
 
@@ -68,7 +69,7 @@ func TestCeiling(t *testing.T) {
 			backend.Tables, backend.Shared = tables, true
 
 			got := c.publish(t, backend)
-			got.wantInFeed(t, service.New(f.Store.Backend(), service.Config{}).Log)
+			got.wantInFeed(t, core.New(f.Store.Backend(), core.Config{}).Log)
 			rate := float64(got.inTime) / c.duration.Seconds()
 			slices.Sort(got.latencies)
 			rows.Row(c.name, strconv.Itoa(c.publishers), table.Number(rate), got.percentile(50), got.percentile(99),

@@ -43,7 +43,7 @@ func (k *adminKey) establish(ctx context.Context, s *service.Service) (string, e
 		return "", fmt.Errorf("prepare the store: %w", err)
 	}
 	works := func(key string) bool {
-		_, err := s.Directory.Authenticate(ctx, key)
+		_, err := s.Credentials.Authenticate(ctx, key)
 		return !problem.Is(err, problem.CodeUnauthorized)
 	}
 	if k.given != "" && !works(k.given) {

@@ -30,7 +30,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
-	"github.com/eventail-dev/eventail/shared/sse"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
@@ -148,8 +147,9 @@ func (o options) start(ctx context.Context, d *deployment) (functions, error) {
 }
 
 func serve(ctx context.Context, listener net.Listener, f functions) error {
-	hub := sse.NewHub(f.stream.Log, f.stream.Directory, f.stream.Logger)
-	container, function := api.New(service.Around(f.stream.Core), hub), api.New(service.Around(f.api.Core), nil)
+	stream := service.Around(f.stream.Core)
+	hub := stream.NewHub()
+	container, function := api.New(stream, hub), api.New(service.Around(f.api.Core), nil)
 	httpServer := &http.Server{Handler: cloudFront(container, gateway(httpedge.HTTP(function)))}
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.Serve(listener) }()

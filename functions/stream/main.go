@@ -17,7 +17,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
-	"github.com/eventail-dev/eventail/shared/sse"
 )
 
 func main() { deployed.Main(run) }
@@ -32,7 +31,8 @@ func run(ctx context.Context, f *deployed.Function) error {
 	if err != nil {
 		return err
 	}
-	hub := sse.NewHub(f.Log, f.Directory, f.Logger)
+	s := service.Around(f.Core)
+	hub := s.NewHub()
 	if group := os.Getenv(setting.TargetGroup); group != "" {
 		watcher, err := drain.NewWatcher(f.AWS, group, f.Logger)
 		if err != nil {
@@ -49,5 +49,5 @@ func run(ctx context.Context, f *deployed.Function) error {
 			f.Logger.Info("streams", setting.OpenStreams, hub.Streams())
 		}
 	}()
-	return api.Serve(ctx, listener, service.Around(f.Core), hub)
+	return api.Serve(ctx, listener, s, hub)
 }

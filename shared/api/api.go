@@ -1,4 +1,4 @@
-// Package api is the HTTP edge: it reads requests, calls the service, and
+// Package api is the HTTP edge: it reads requests, calls a use case of the service, and
 // writes answers. It holds no rule of the product's, and it is the same handler
 // in the local server, the Lambda and the container.
 package api
@@ -28,10 +28,10 @@ var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.Met
 var verbatim = json.JoinOptions(jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type api struct {
-	*service.Service
-	hub  *sse.Hub
-	mux  *http.ServeMux
-	huma huma.API
+	service *service.Service
+	hub     *sse.Hub
+	mux     *http.ServeMux
+	huma    huma.API
 	// serving ends when the server begins to stop.
 	serving context.Context
 }
@@ -40,7 +40,7 @@ type api struct {
 func New(s *service.Service, hub *sse.Hub) http.Handler { return newAPI(context.Background(), s, hub) }
 
 func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
-	a := &api{Service: s, hub: hub, mux: http.NewServeMux(), serving: serving}
+	a := &api{service: s, hub: hub, mux: http.NewServeMux(), serving: serving}
 	a.huma = humago.New(a.mux, huma.Config{
 		OpenAPI:       newDocument(),
 		Formats:       map[string]huma.Format{"application/json": {Marshal: writeJSON}},

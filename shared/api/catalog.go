@@ -78,7 +78,7 @@ func (a *api) catalogRoutes() {
 }
 
 func (a *api) listEventTypes(ctx context.Context, c *call, in *Paging) (*answer[EventTypeList], error) {
-	types, err := a.Catalog.List(ctx, c.Org)
+	types, err := a.service.Catalog.List(ctx, c.Caller)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (a *api) listEventTypes(ctx context.Context, c *call, in *Paging) (*answer[
 }
 
 func (a *api) getEventType(ctx context.Context, c *call, in *EventTypePath) (*tagged[EventType], error) {
-	return replyEventType(a.Catalog.Get(ctx, c.Org, in.Type))
+	return replyEventType(a.service.Catalog.Get(ctx, c.Caller, in.Type))
 }
 
 func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*tagged[EventType], error) {
@@ -95,17 +95,18 @@ func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*ta
 	if err := c.decode(&definition); err != nil {
 		return nil, err
 	}
-	return replyEventType(a.Catalog.Put(ctx, c.Caller, in.Type, definition, c.condition))
+	return replyEventType(a.service.Catalog.Put(ctx, c.Caller, in.Type, definition, c.condition))
 }
 
 func (a *api) getOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
-	return replyOrganization(a.Catalog.Settings(ctx, c.Org))
+	return replyOrganization(a.service.Catalog.Settings(ctx, c.Caller))
 }
 
 func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
 	var settings OrganizationSettings
-	if err := cmp.Or(c.Require(access.ManageEventTypes), c.decode(&settings)); err != nil {
+	// The use case checks the permission too. Here it makes 403 win over 400 for a bad body.
+	if err := cmp.Or(c.Caller.Require(access.ManageEventTypes), c.decode(&settings)); err != nil {
 		return nil, err
 	}
-	return replyOrganization(a.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
+	return replyOrganization(a.service.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
 }

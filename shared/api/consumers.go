@@ -29,6 +29,13 @@ func consumerOf(s consumer.Status) Consumer {
 	return Consumer{s.Name, s.Cursor, s.UpdatedAt, s.Expired, Lag{s.Unread.Events, s.Unread.More, int(s.Behind.Seconds())}}
 }
 
+func replyConsumer(status consumer.Status, err error) (*tagged[Consumer], error) {
+	if err != nil {
+		return nil, err
+	}
+	return replyTagged(status.ETag(), consumerOf(status))
+}
+
 // ConsumerList is a page of consumers, in the order of their names.
 type ConsumerList struct {
 	Consumers []Consumer `json:"consumers"`
@@ -60,7 +67,7 @@ func (a *api) consumerRoutes() {
 }
 
 func (a *api) listConsumers(ctx context.Context, c *call, in *Paging) (*answer[ConsumerList], error) {
-	all, err := a.Consumers.List(ctx, c.Caller)
+	all, err := a.service.Consumers.List(ctx, c.Caller)
 	if err != nil {
 		return nil, err
 	}
@@ -69,16 +76,12 @@ func (a *api) listConsumers(ctx context.Context, c *call, in *Paging) (*answer[C
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := a.Consumers.Measure(ctx, c.Caller, consumer.Thorough, page...)
+	statuses, err := a.service.Consumers.Measure(ctx, c.Caller, page)
 	return &answer[ConsumerList]{ConsumerList{mapSlice(statuses, consumerOf), next}}, err
 }
 
 func (a *api) getConsumer(ctx context.Context, c *call, in *ConsumerPath) (*tagged[Consumer], error) {
-	stored, err := a.Consumers.Get(ctx, c.Caller, in.Name)
-	if err != nil {
-		return nil, err
-	}
-	return a.replyConsumer(ctx, c, stored, consumer.Thorough)
+	return replyConsumer(a.service.Consumers.Get(ctx, c.Caller, in.Name))
 }
 
 func (a *api) putConsumer(ctx context.Context, c *call, in *ConsumerPath) (*tagged[Consumer], error) {
@@ -86,21 +89,9 @@ func (a *api) putConsumer(ctx context.Context, c *call, in *ConsumerPath) (*tagg
 	if err := c.decode(&position); err != nil {
 		return nil, err
 	}
-	stored, err := a.Consumers.Put(ctx, c.Caller, in.Name, strings.TrimSpace(position.Cursor), c.condition)
-	if err != nil {
-		return nil, err
-	}
-	return a.replyConsumer(ctx, c, stored, consumer.Glance)
-}
-
-func (a *api) replyConsumer(ctx context.Context, c *call, stored consumer.Consumer, effort consumer.Effort) (*tagged[Consumer], error) {
-	statuses, err := a.Consumers.Measure(ctx, c.Caller, effort, stored)
-	if err != nil {
-		return nil, err
-	}
-	return replyTagged(stored.ETag(), consumerOf(statuses[0]))
+	return replyConsumer(a.service.Consumers.Put(ctx, c.Caller, in.Name, strings.TrimSpace(position.Cursor), c.condition))
 }
 
 func (a *api) deleteConsumer(ctx context.Context, c *call, in *ConsumerPath) (*none, error) {
-	return nil, a.Consumers.Delete(ctx, c.Caller, in.Name, c.condition)
+	return nil, a.service.Consumers.Delete(ctx, c.Caller, in.Name, c.condition)
 }

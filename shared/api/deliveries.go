@@ -114,7 +114,7 @@ func (a *api) deliveryRoutes() {
 }
 
 func (a *api) listDeliveries(ctx context.Context, c *call, in *deliveriesParams) (*answer[DeliveryList], error) {
-	records, next, err := a.Deliveries.List(ctx, c.Caller, delivery.ListQuery{
+	records, next, err := a.service.Deliveries.List(ctx, c.Caller, delivery.ListQuery{
 		SubscriptionID: in.ID, After: in.Cursor, Limit: in.Limit,
 		Statuses: mapSlice(in.Statuses, func(status string) delivery.Status { return delivery.Status(status) }),
 	})
@@ -126,7 +126,7 @@ func (a *api) redeliver(ctx context.Context, c *call, in *redeliverParams) (*ans
 	if err != nil {
 		return nil, err
 	}
-	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID, key)
+	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.service.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID, key)
 }
 
 func (a *api) redeliverEvent(ctx context.Context, c *call, in *redeliverEventParams) (*answer[Queued], error) {
@@ -145,7 +145,7 @@ func (a *api) sendTest(ctx context.Context, c *call, in *repeatableOnSubscriptio
 	if err != nil {
 		return nil, err
 	}
-	eventID, err := a.Deliveries.SendTest(ctx, c.Caller, in.ID, key)
+	eventID, err := a.service.Deliveries.SendTest(ctx, c.Caller, in.ID, key)
 	return &answer[Queued]{Queued{eventID, in.ID}}, err
 }
 
@@ -162,5 +162,5 @@ func (a *api) recover(ctx context.Context, c *call, in *repeatableOnSubscription
 	if err != nil {
 		return nil, err
 	}
-	return &answer[Recovering]{Recovering{in.ID, since}}, a.Deliveries.Recover(ctx, c.Caller, in.ID, since, key)
+	return &answer[Recovering]{Recovering{in.ID, since}}, a.service.Deliveries.Recover(ctx, c.Caller, in.ID, since, key)
 }

@@ -93,7 +93,7 @@ func (a *api) explain(r *http.Request, err error) *ErrorAnswer {
 	}
 	answer := answerFor(p)
 	if answer.GetStatus() >= http.StatusInternalServerError && !errors.Is(r.Context().Err(), context.Canceled) {
-		a.Logger.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "status", answer.GetStatus(), "error", err)
+		a.service.Logger.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "status", answer.GetStatus(), "error", err)
 	}
 	return answer
 }

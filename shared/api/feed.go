@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/event"
-	"github.com/eventail-dev/eventail/shared/eventlog"
-	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/service"
 )
 
 // Filters are the query that the feed and the global stream share.
@@ -35,11 +34,18 @@ type feedParams struct {
 	Wait         int    `query:"wait" minimum:"0" maximum:"20" doc:"Holds an empty page open for up to this many seconds, until an event matches."`
 }
 
-func (in *feedParams) since() (time.Time, error) {
-	if in.Since == "" {
-		return time.Time{}, nil
+func (in *feedParams) parse() (service.FeedQuery, error) {
+	query := service.FeedQuery{Cursor: in.Cursor, Consumer: in.Consumer, Latest: in.Latest, Subscription: in.Subscription, Limit: in.Limit}
+	if in.Since != "" {
+		since, err := parseQueryTime("since", in.Since)
+		if err != nil {
+			return query, err
+		}
+		query.Since = &since
 	}
-	return parseQueryTime("since", in.Since)
+	var err error
+	query.Filter, err = in.withTypes("types", in.Types)
+	return query, err
 }
 
 // FeedPage is a run of the log.
@@ -47,6 +53,13 @@ type FeedPage struct {
 	Events     []verbatimEvent `json:"events"`
 	NextCursor string          `json:"next_cursor" doc:"Continues the feed. Store it, also from an empty page."`
 	HasMore    bool            `json:"has_more"`
+}
+
+func replyFeed(page service.Page, err error) (*answer[FeedPage], error) {
+	if err != nil {
+		return nil, err
+	}
+	return reply(FeedPage{mapSlice(page.Events, verbatimOf), page.Next, page.More})
 }
 
 // EventPath names an event.
@@ -71,89 +84,26 @@ func (a *api) feedRoutes() {
 }
 
 func (a *api) feed(ctx context.Context, c *call, in *feedParams) (*answer[FeedPage], error) {
-	deadline := time.Now().Add(time.Duration(in.Wait) * time.Second)
-	since, err := in.since()
+	query, err := in.parse()
 	if err != nil {
 		return nil, err
 	}
-	page, err := a.readFeed(ctx, c, in, since)
-	if err == nil && in.Wait > 0 {
-		page, err = a.hold(ctx, c, in, since, page, deadline)
+	if in.Wait == 0 {
+		return replyFeed(a.service.Events.Feed(ctx, c.Caller, query))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return reply(FeedPage{mapSlice(page.Events, verbatimOf), page.Next.Token(c.Org), page.More})
-}
-
-func (a *api) readFeed(ctx context.Context, c *call, in *feedParams, since time.Time) (eventlog.Page, error) {
-	match, err := a.feedMatch(ctx, c, in)
-	if err != nil {
-		return eventlog.Page{}, err
-	}
-	if in.Latest {
-		if err := c.refuse("can't be given with latest", "cursor", "consumer", "since"); err != nil {
-			return eventlog.Page{}, err
-		}
-		return a.Log.Latest(ctx, c.Org, match, in.Limit)
-	}
-	from, err := a.feedStart(ctx, c, in, since)
-	if err != nil {
-		return eventlog.Page{}, err
-	}
-	return a.readOn(ctx, c.Org, from, since, match, in.Limit)
-}
-
-func (a *api) feedMatch(ctx context.Context, c *call, in *feedParams) (eventlog.Match, error) {
-	filter, err := in.withTypes("types", in.Types)
-	if err != nil || in.Subscription == "" {
-		return eventlog.Match{Meta: c.Narrowed(&filter)}, err
-	}
-	sub, err := a.Subscriptions.Get(ctx, c.Caller, in.Subscription)
-	if err != nil {
-		return eventlog.Match{}, err
-	}
-	return eventlog.Match{Meta: c.Narrowed(&filter, sub.Current().Filter()), Content: sub.Current().Content()}, nil
-}
-
-func (a *api) feedStart(ctx context.Context, c *call, in *feedParams, since time.Time) (eventlog.Cursor, error) {
-	cursor := in.Cursor
-	if cursor == "" && in.Consumer != "" {
-		stored, err := a.Consumers.Get(ctx, c.Caller, in.Consumer)
-		if err != nil {
-			return eventlog.Cursor{}, err
-		}
-		cursor = stored.Cursor
-	}
-	if cursor == "" {
-		return a.Log.Seek(ctx, c.Org, since)
-	}
-	return a.Log.Resume(ctx, c.Org, cursor)
-}
-
-// readOn obeys both the cursor and since, because a poller may keep sending its first query.
-func (a *api) readOn(ctx context.Context, org string, from eventlog.Cursor, since time.Time, match eventlog.Match, limit int) (eventlog.Page, error) {
-	if from.Time.Before(since) {
-		sought, err := a.Log.Seek(ctx, org, since)
-		if from.Before(sought) {
-			from = sought
-		}
-		if stillToCome := sought.Time.Before(since); err != nil || stillToCome {
-			return eventlog.Page{Next: from}, err
-		}
-	}
-	return a.Log.Read(ctx, org, from, match, limit)
+	waiting, cancel := context.WithTimeout(ctx, time.Duration(in.Wait)*time.Second)
+	defer cancel()
+	unregister := context.AfterFunc(a.serving, cancel) // a server that stops ends the wait
+	defer unregister()
+	return replyFeed(a.service.Events.Poll(ctx, waiting, c.Caller, bearerKey(c.request), query))
 }
 
 func (a *api) event(ctx context.Context, c *call, in *EventPath) (*answer[EventDetail], error) {
-	e, err := a.Log.Event(ctx, c.Org, in.ID)
+	e, err := a.service.Events.Get(ctx, c.Caller, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	if !c.Sees(&e.Meta) {
-		return nil, problem.NotFound("event")
-	}
-	records, err := a.Deliveries.OfEvent(ctx, c.Caller, e.ID)
+	records, err := a.service.Deliveries.OfEvent(ctx, c.Caller, e.ID)
 	if err != nil {
 		return nil, err
 	}

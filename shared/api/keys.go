@@ -78,12 +78,12 @@ func (a *api) createKey(ctx context.Context, c *call, in *PrincipalPath) (*answe
 	if err != nil {
 		return nil, err
 	}
-	key, secret, err := a.Directory.CreateKey(ctx, c.Caller, in.ID, options)
+	key, secret, err := a.service.Credentials.CreateKey(ctx, c.Caller, in.ID, options)
 	return &answer[IssuedKey]{IssuedKey{key.ID, secret}}, err
 }
 
 func (a *api) listKeys(ctx context.Context, c *call, in *keysParams) (*answer[KeyList], error) {
-	keys, err := a.Directory.Keys(ctx, c.Caller, in.ID)
+	keys, err := a.service.Credentials.Keys(ctx, c.Caller, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -94,5 +94,5 @@ func (a *api) listKeys(ctx context.Context, c *call, in *keysParams) (*answer[Ke
 }
 
 func (a *api) revokeKey(ctx context.Context, c *call, in *keyParams) (*none, error) {
-	return nil, a.Directory.RevokeKey(ctx, c.Caller, in.ID, in.KeyID)
+	return nil, a.service.Credentials.RevokeKey(ctx, c.Caller, in.ID, in.KeyID)
 }

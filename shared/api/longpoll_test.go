@@ -48,7 +48,7 @@ func TestALongPoll(t *testing.T) {
 			w.Publish(wanted)
 		}, after: 20 * time.Second, want: `"events":[]`},
 		"refuses a revoked key": {meanwhile: func(w world) {
-			servicetest.Check(w.t, w.DeletePrincipal(w.t.Context(), w.Admin, "reader", etag.Always))
+			servicetest.Check(w.t, w.Principals.Delete(w.t.Context(), w.Admin, "reader", etag.Always))
 			w.Publish(wanted)
 		}, after: 3200 * time.Millisecond, want: `"unauthorized"`},
 	} {

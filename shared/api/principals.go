@@ -83,7 +83,7 @@ func (a *api) principalRoutes() {
 }
 
 func me(_ context.Context, c *call, _ *none) (*answer[Me], error) {
-	return reply(Me{c.Org, c.ID(), c.KeyID, principalOf(c.Principal)})
+	return reply(Me{c.Caller.Org, c.Caller.ID(), c.Caller.KeyID, principalOf(c.Caller.Principal)})
 }
 
 func (a *api) createOrganization(ctx context.Context, c *call, _ *none) (*answer[IssuedKey], error) {
@@ -91,12 +91,12 @@ func (a *api) createOrganization(ctx context.Context, c *call, _ *none) (*answer
 	if err := c.decode(&org); err != nil {
 		return nil, err
 	}
-	secret, err := a.Directory.CreateOrganization(ctx, c.Caller, org.ID)
+	secret, err := a.service.Organizations.CreateOrganization(ctx, c.Caller, org.ID)
 	return &answer[IssuedKey]{IssuedKey{org.ID, secret}}, err
 }
 
 func (a *api) listPrincipals(ctx context.Context, c *call, in *Paging) (*answer[PrincipalList], error) {
-	principals, err := a.Directory.List(ctx, c.Caller)
+	principals, err := a.service.Principals.List(ctx, c.Caller)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (a *api) listPrincipals(ctx context.Context, c *call, in *Paging) (*answer[
 }
 
 func (a *api) getPrincipal(ctx context.Context, c *call, in *PrincipalPath) (*tagged[Principal], error) {
-	return replyPrincipal(a.Directory.Get(ctx, c.Caller, in.ID))
+	return replyPrincipal(a.service.Principals.Get(ctx, c.Caller, in.ID))
 }
 
 func (a *api) putPrincipal(ctx context.Context, c *call, in *PrincipalPath) (*tagged[Principal], error) {
@@ -117,9 +117,9 @@ func (a *api) putPrincipal(ctx context.Context, c *call, in *PrincipalPath) (*ta
 	if err != nil {
 		return nil, err
 	}
-	return replyPrincipal(a.Directory.Put(ctx, c.Caller, in.ID, grant, c.condition))
+	return replyPrincipal(a.service.Principals.Put(ctx, c.Caller, in.ID, grant, c.condition))
 }
 
 func (a *api) deletePrincipal(ctx context.Context, c *call, in *PrincipalPath) (*none, error) {
-	return nil, a.DeletePrincipal(ctx, c.Caller, in.ID, c.condition)
+	return nil, a.service.Principals.Delete(ctx, c.Caller, in.ID, c.condition)
 }

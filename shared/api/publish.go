@@ -68,15 +68,17 @@ func (a *api) publishRoutes() {
 	}, a.publishBatch)
 }
 
+// publish and publishBatch check the permission before they parse, although the use case checks it too,
+// so that 403 wins over 400 for a bad body.
 func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[verbatimEvent], error) {
-	if err := c.Require(access.PublishEvents); err != nil {
+	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
 	draft, err := event.ParseDraft(c.body)
 	if err != nil {
 		return nil, err
 	}
-	events, err := a.Publish(ctx, c.Caller, in.IdempotencyKey, draft)
+	events, err := a.service.Events.Publish(ctx, c.Caller, in.IdempotencyKey, draft)
 	if err != nil {
 		return nil, err
 	}
@@ -84,14 +86,14 @@ func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[ver
 }
 
 func (a *api) publishBatch(ctx context.Context, c *call, in *Repeatable) (*answer[Batch], error) {
-	if err := c.Require(access.PublishEvents); err != nil {
+	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
 	drafts, err := event.ParseBatch(c.body)
 	if err != nil {
 		return nil, err
 	}
-	events, err := a.Publish(ctx, c.Caller, in.IdempotencyKey, drafts...)
+	events, err := a.service.Events.Publish(ctx, c.Caller, in.IdempotencyKey, drafts...)
 	if err != nil {
 		return nil, err
 	}

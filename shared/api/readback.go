@@ -9,8 +9,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/eventail-dev/eventail/shared/event"
-	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/sse"
 )
 
@@ -49,32 +49,15 @@ func (a *api) readback(ctx context.Context, c *call, in *readbackParams) (*huma.
 	if err := c.refuse("is only for a stream, with Accept: "+eventStream, "token", "lastEventId", "checkpoints"); err != nil {
 		return nil, err
 	}
-	history, err := a.history(ctx, c, in)
+	page, err := a.service.Events.History(ctx, c.Caller, service.HistoryQuery{ExecutionID: in.ID, Cursor: in.Cursor, Limit: in.Limit})
 	if err != nil {
 		return nil, err
 	}
+	history := History{mapSlice(page.Events, verbatimOf), continueAt(page.Next)}
 	return &huma.StreamResponse{Body: func(huma.Context) {
 		c.writer.Header().Set("Content-Type", "application/json")
 		_ = writeJSON(c.writer, history) // fails only if the client has gone
 	}}, nil
-}
-
-func (a *api) history(ctx context.Context, c *call, in *readbackParams) (History, error) {
-	if event.CheckName("id", in.ID) != nil {
-		return History{}, problem.NotFound("execution")
-	}
-	events, more, err := a.Log.History(ctx, c.Org, eventlog.HistoryQuery{ExecutionID: in.ID, Match: c.Sees, After: in.Cursor, Limit: in.Limit})
-	if err != nil {
-		return History{}, err
-	}
-	if len(events) == 0 && in.Cursor == "" {
-		return History{}, problem.NotFound("execution")
-	}
-	history := History{Events: mapSlice(events, verbatimOf)}
-	if more {
-		history.Continuation = continueAt(events[len(events)-1].ID)
-	}
-	return history, nil
 }
 
 // refuse returns a problem if the query has any of the keys.

@@ -44,7 +44,7 @@ type endpoint struct {
 
 // A call is a request that has been authenticated and read.
 type call struct {
-	*access.Caller
+	Caller    *access.Caller
 	body      []byte
 	condition etag.Condition
 	request   *http.Request
@@ -116,14 +116,22 @@ func (c *call) hasBody() bool { return len(bytes.TrimSpace(c.body)) > 0 }
 func (c *call) decode(into any) error { return jsonbody.Unmarshal(c.body, into) }
 
 func (a *api) authenticate(r *http.Request, takesToken bool) (*access.Caller, error) {
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if key = strings.TrimSpace(key); strings.EqualFold(scheme, "Bearer") && key != "" {
-		return a.Directory.Authenticate(r.Context(), key)
+	if key := bearerKey(r); key != "" {
+		return a.service.Credentials.Authenticate(r.Context(), key)
 	}
 	if token := r.URL.Query().Get("token"); takesToken && token != "" {
-		return a.Directory.RedeemToken(r.Context(), token)
+		return a.service.Credentials.RedeemToken(r.Context(), token)
 	}
 	return nil, problem.New(problem.CodeUnauthorized, "key_missing", `Authorization: send the API key as "Bearer KEY"`)
+}
+
+// bearerKey returns the request's API key, or nothing if it has none.
+func bearerKey(r *http.Request) string {
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(key)
 }
 
 // tidyQuery refuses what a route doesn't take, and spells the rest in the one way that huma reads.

@@ -46,7 +46,7 @@ func (a *api) streamRoutes() {
 }
 
 func (a *api) mintToken(ctx context.Context, c *call, _ *none) (*answer[StreamToken], error) {
-	token, expiresAt, err := a.Directory.MintToken(ctx, c.Caller)
+	token, expiresAt, err := a.service.Credentials.MintToken(ctx, c.Caller)
 	if err != nil {
 		return nil, err
 	}

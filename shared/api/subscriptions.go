@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -65,12 +65,6 @@ type repeatableOnSubscription struct {
 	Repeatable
 }
 
-// Rotation is a new secret.
-type Rotation struct {
-	Secret         string `json:"secret" minLength:"16" maxLength:"256"`
-	OverlapSeconds int    `json:"overlapSeconds,omitzero" doc:"How long the old secret also signs, up to 30 days."`
-}
-
 func (a *api) subscriptionRoutes() {
 	const tag = "Subscriptions"
 	route(a, endpoint{
@@ -88,7 +82,7 @@ func (a *api) subscriptionRoutes() {
 		summary: "Disable a subscription", description: "Stops its retries, and keeps the record and its history.",
 	}, a.disableSubscription)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: Rotation{}, conditional: true,
+		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: service.Rotation{}, conditional: true,
 		summary: "Rotate the secret", description: "Holds from the next attempt.",
 	}, a.rotateSecret)
 }
@@ -98,15 +92,11 @@ func (a *api) createSubscription(ctx context.Context, c *call, in *Repeatable) (
 	if err := c.decode(&settings); err != nil {
 		return nil, err
 	}
-	key, err := in.key(c, "createSubscription", settings)
-	if err != nil {
-		return nil, err
-	}
-	return replySubscription(a.Subscriptions.Create(ctx, c.Caller, settings, key))
+	return replySubscription(a.service.Subscriptions.Create(ctx, c.Caller, settings, in.IdempotencyKey))
 }
 
 func (a *api) listSubscriptions(ctx context.Context, c *call, in *Paging) (*answer[SubscriptionList], error) {
-	subs, err := a.Subscriptions.List(ctx, c.Caller)
+	subs, err := a.service.Subscriptions.List(ctx, c.Caller)
 	if err != nil {
 		return nil, err
 	}
@@ -115,8 +105,8 @@ func (a *api) listSubscriptions(ctx context.Context, c *call, in *Paging) (*answ
 }
 
 func (a *api) getSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*tagged[Subscription], error) {
-	sub, err := a.Subscriptions.Get(ctx, c.Caller, in.ID)
-	return replySubscription(subscription.Saved{Subscription: sub.Subscription}, err)
+	sub, err := a.service.Subscriptions.Get(ctx, c.Caller, in.ID)
+	return replySubscription(subscription.Saved{Subscription: sub}, err)
 }
 
 func (a *api) updateSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*tagged[Subscription], error) {
@@ -124,30 +114,17 @@ func (a *api) updateSubscription(ctx context.Context, c *call, in *SubscriptionP
 	if err := c.decode(&settings); err != nil {
 		return nil, err
 	}
-	sub, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, settings, c.condition)
-	if err == nil {
-		a.Deliveries.Resume(ctx, c.Org, sub.Subscription)
-	}
-	return replySubscription(sub, err)
+	return replySubscription(a.service.Subscriptions.Update(ctx, c.Caller, in.ID, settings, c.condition))
 }
 
 func (a *api) disableSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*none, error) {
-	_, err := a.Subscriptions.Update(ctx, c.Caller, in.ID, subscription.Settings{Active: subscription.Set(new(false))}, c.condition)
-	return nil, err
+	return nil, a.service.Subscriptions.Disable(ctx, c.Caller, in.ID, c.condition)
 }
 
 func (a *api) rotateSecret(ctx context.Context, c *call, in *repeatableOnSubscription) (*tagged[Subscription], error) {
-	var rotation Rotation
+	var rotation service.Rotation
 	if err := c.decode(&rotation); err != nil {
 		return nil, err
 	}
-	if most := int(subscription.MaxOverlap.Seconds()); rotation.OverlapSeconds < 0 || rotation.OverlapSeconds > most {
-		return nil, problem.Field("overlapSeconds", "must be from 0 to %d", most)
-	}
-	key, err := in.key(c, "rotateSecret", in.ID, rotation)
-	if err != nil {
-		return nil, err
-	}
-	parsed := subscription.Rotation{Secret: rotation.Secret, Overlap: time.Duration(rotation.OverlapSeconds) * time.Second}
-	return replySubscription(a.Subscriptions.RotateSecret(ctx, c.Caller, in.ID, parsed, c.condition, key))
+	return replySubscription(a.service.Subscriptions.RotateSecret(ctx, c.Caller, in.ID, rotation, c.condition, in.IdempotencyKey))
 }

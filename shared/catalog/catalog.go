@@ -36,13 +36,13 @@ func NewStore(tables port.Tables, clock port.Clock, directory *access.Directory)
 	return &Store{roster: roster.New[Type](tables, clock, port.State, "event-types"), clock: clock, directory: directory}
 }
 
-// List returns an organization's types and the built-in ones, in the order of their names.
-func (s *Store) List(ctx context.Context, org string) ([]*Type, error) {
-	all, err := s.roster.All(ctx, org)
+// List returns the types of the caller's organization and the built-in ones, in the order of their names.
+func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Type, error) {
+	all, err := s.roster.All(ctx, caller.Org)
 	if err != nil {
 		return nil, err
 	}
-	builtIn, err := s.builtIn(ctx, org)
+	builtIn, err := s.builtIn(ctx, caller.Org)
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +61,15 @@ func listed(all *roster.Snapshot[Type]) []*Type {
 }
 
 // Get returns one of the types that List does.
-func (s *Store) Get(ctx context.Context, org, name string) (*Type, error) {
-	all, err := s.roster.All(ctx, org)
+func (s *Store) Get(ctx context.Context, caller *access.Caller, name string) (*Type, error) {
+	all, err := s.roster.All(ctx, caller.Org)
 	if err != nil {
 		return nil, err
 	}
 	if t, ok := all.Get(name); ok && name != strictID {
 		return t, nil
 	}
-	types, err := s.builtIn(ctx, org)
+	types, err := s.builtIn(ctx, caller.Org)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func TestAPublishReadsOneItemOfTheCatalogAndSeesAnotherProcesssChange(t *testing
 	other := f.Catalog
 	f.Restart(0)
 	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}, etag.Always))(t)
-	servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "", order))(t)
+	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order))(t)
 
 	var read []string
 	f.Tables.Hidden = func(key port.Key) bool {
@@ -34,13 +34,13 @@ func TestAPublishReadsOneItemOfTheCatalogAndSeesAnotherProcesssChange(t *testing
 		}
 		return false
 	}
-	servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "", order, order))(t)
+	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order, order))(t)
 	if want := []string{"event-types-digest/default"}; !slices.Equal(read, want) {
 		t.Errorf("a publish read %q, want %q", read, want)
 	}
 
 	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
-	if _, err := f.Service.Publish(t.Context(), f.Admin, "", order); !problem.Is(err, problem.CodeInvalid) {
+	if _, err := f.Events.Publish(t.Context(), f.Admin, "", order); !problem.Is(err, problem.CodeInvalid) {
 		t.Errorf("once retired: got %v", err)
 	}
 }
@@ -55,12 +55,12 @@ func TestARetryFinishesABatchWhoseTypeWasRetiredHalfway(t *testing.T) {
 		}
 		return apply()
 	}
-	if _, err := f.Service.Publish(t.Context(), f.Admin, "key", large, large); !problem.Is(err, problem.CodeUnavailable) {
+	if _, err := f.Events.Publish(t.Context(), f.Admin, "key", large, large); !problem.Is(err, problem.CodeUnavailable) {
 		t.Fatalf("the first try: got %v", err)
 	}
 	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
 
-	servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "key", large, large))(t)
+	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "key", large, large))(t)
 	if end := servicetest.Must(f.Log.End(t.Context(), access.DefaultOrg))(t); end.Position != 2 {
 		t.Errorf("the log has %d commits, want 2", end.Position)
 	}
@@ -85,9 +85,10 @@ func TestACatalogIsLimitedInBytes(t *testing.T) {
 // BenchmarkCheck shows what the catalog adds to a publish, beside a whole publish to a store in memory.
 func BenchmarkCheck(b *testing.B) {
 	f := servicetest.New(b, service.Config{})
+	store := catalog.NewStore(f.Tables, f.Clock, f.Directory)
 	check := func(b *testing.B) {
 		for b.Loop() {
-			rules, err := f.Catalog.Rules(b.Context(), access.DefaultOrg)
+			rules, err := store.Rules(b.Context(), access.DefaultOrg)
 			if err != nil || rules.Check(&order) != nil {
 				b.Fatal("the event was refused")
 			}
@@ -95,7 +96,7 @@ func BenchmarkCheck(b *testing.B) {
 	}
 	b.Run("whole publish", func(b *testing.B) {
 		for b.Loop() {
-			servicetest.Must(f.Service.Publish(b.Context(), f.Admin, "", order))(b)
+			servicetest.Must(f.Events.Publish(b.Context(), f.Admin, "", order))(b)
 		}
 	})
 	b.Run("no catalog", check)

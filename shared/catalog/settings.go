@@ -26,13 +26,13 @@ func isStrict(types *roster.Snapshot[Type]) bool {
 	return strict
 }
 
-// Settings returns an organization's settings.
-func (s *Store) Settings(ctx context.Context, org string) (Settings, error) {
-	types, err := s.roster.All(ctx, org)
+// Settings returns those of the caller's organization.
+func (s *Store) Settings(ctx context.Context, caller *access.Caller) (Settings, error) {
+	types, err := s.roster.All(ctx, caller.Org)
 	if err != nil {
 		return Settings{}, err
 	}
-	return Settings{org, isStrict(types)}, nil
+	return Settings{caller.Org, isStrict(types)}, nil
 }
 
 // SetStrict changes Settings.Strict, unless strict is nil, and returns the settings as it left them.

@@ -23,17 +23,18 @@ func newReader(t *testing.T, f *servicetest.Fixture) *access.Caller {
 func TestLagCoversOnlyWhatThePrincipalSees(t *testing.T) {
 	f := servicetest.New(t, service.Config{Retention: time.Hour})
 	reader := newReader(t, f)
-	job := servicetest.Must(f.Consumers.Put(t.Context(), reader, "job", f.Publish(`{"type":"a"}`).ID, etag.Always))(t)
+	store := consumer.NewStore(f.Tables, f.Clock, f.Log)
+	job := servicetest.Must(store.Put(t.Context(), reader, "job", f.Publish(`{"type":"a"}`).ID, etag.Always))(t)
 	want := func(effort consumer.Effort, want string) {
 		t.Helper()
-		s := servicetest.Must(f.Consumers.Measure(t.Context(), reader, effort, job))(t)[0]
+		s := servicetest.Must(store.Measure(t.Context(), reader, effort, job))(t)[0]
 		if got := fmt.Sprintf("%d events, more %t, %s, expired %t", s.Unread.Events, s.Unread.More, s.Behind, s.Expired); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 	publish := func(n int, namespace string) {
 		draft := event.Draft{Meta: event.Meta{Type: "a", Namespace: namespace}, Data: []byte("{}")}
-		servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "", slices.Repeat([]event.Draft{draft}, n)...))(t)
+		servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", slices.Repeat([]event.Draft{draft}, n)...))(t)
 		f.Clock.Advance(10 * time.Minute)
 	}
 
@@ -66,7 +67,7 @@ func TestConsumersAreLimitedAndGoWithTheirPrincipal(t *testing.T) {
 	servicetest.Check(t, f.Consumers.Delete(t.Context(), reader, "job-0", etag.Always))
 	servicetest.Check(t, put("another"))
 
-	servicetest.Check(t, f.DeletePrincipal(t.Context(), f.Admin, "reader", etag.Always))
+	servicetest.Check(t, f.Principals.Delete(t.Context(), f.Admin, "reader", etag.Always))
 	if left := servicetest.Must(f.Consumers.List(t.Context(), reader))(t); len(left) > 0 {
 		t.Errorf("%d consumers outlived their principal", len(left))
 	}

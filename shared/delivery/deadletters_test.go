@@ -101,7 +101,7 @@ func TestTheSweepDropsTheDeadLettersOfWhatHasSinceSucceeded(t *testing.T) {
 		r.pass(time.Minute, time.Minute)
 		test := `{"v":1,"org":"default","subscription":"` + sub + `","tasks":[{"event":"evt_1","type":"webhook.test","step":1,"test":"{}"}]}`
 		queueTest := func() {
-			servicetest.Check(r.t, r.Backend.Queues.Send(r.t.Context(), port.Exhausted, port.Message{Body: test, Group: sub}))
+			servicetest.Check(r.t, r.Core.Backend.Queues.Send(r.t.Context(), port.Exhausted, port.Message{Body: test, Group: sub}))
 		}
 		queueTest()
 		r.pass(time.Minute, time.Minute)

@@ -14,7 +14,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/etag"
-	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -60,7 +59,7 @@ func (r *rig) Send(_ context.Context, request webhook.Request) webhook.Result {
 func (r *rig) subscribe(events ...string) string {
 	return servicetest.Must(r.Subscriptions.Create(r.t.Context(), r.Admin, subscription.Settings{
 		URL: subscription.Set("http://127.0.0.1/hook"), Secret: subscription.Set("0123456789abcdef"), Events: subscription.Set(events),
-	}, idempotency.None))(r.t).ID
+	}, ""))(r.t).ID
 }
 
 func (r *rig) change(id string, settings subscription.Settings) {

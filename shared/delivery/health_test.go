@@ -30,7 +30,7 @@ func (r *rig) logged(eventType string) []event.Event {
 }
 
 func (r *rig) load(id string) subscription.Owned {
-	return servicetest.Must(r.Subscriptions.Get(r.t.Context(), r.Admin, id))(r.t)
+	return servicetest.Must(r.Core.Subscriptions.Get(r.t.Context(), r.Admin, id))(r.t)
 }
 
 func TestFiveDaysOfFailuresDisable(t *testing.T) {
@@ -104,7 +104,7 @@ func TestALargeRecoveryRunsInStepsThatCanBeRepeated(t *testing.T) {
 	r.change(sub, subscription.Settings{Active: subscription.Set(new(false))})
 	for range 10 {
 		drafts := slices.Repeat([]event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}, 450)
-		for _, e := range servicetest.Must(r.Service.Publish(t.Context(), r.Admin, "", drafts...))(t) {
+		for _, e := range servicetest.Must(r.Events.Publish(t.Context(), r.Admin, "", drafts...))(t) {
 			want = append(want, e.ID)
 		}
 	}

@@ -25,6 +25,7 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	filtered, ordered := r.subscribe("a"), r.subscribe("a")
 	r.change(filtered, subscription.Settings{Filter: subscription.Set("data.n != 1")})
 	r.change(ordered, subscription.Settings{Filter: subscription.Set("data.n != 0"), Ordered: subscription.Set(true)})
+	r.Drain(port.FirstAttempts) // the change woke the ordered one; only what dispatch queues is counted
 	var ids []string
 	for n := range 3 {
 		ids = append(ids, r.Publish(fmt.Sprintf(`{"type":"a","data":{"n":%d}}`, n)).ID)

@@ -106,11 +106,11 @@ func TestARetryFinishesABatchThatDiedHalfway(t *testing.T) {
 		}
 		return apply()
 	}
-	if _, err := f.Service.Publish(t.Context(), f.Admin, "key", drafts...); !problem.Is(err, problem.CodeUnavailable) {
+	if _, err := f.Events.Publish(t.Context(), f.Admin, "key", drafts...); !problem.Is(err, problem.CodeUnavailable) {
 		t.Fatalf("got %v, want unavailable", err)
 	}
 	f.Tables.OnWrite = nil
-	wantFeed(t, f, "", servicetest.Must(f.Service.Publish(t.Context(), f.Admin, "key", drafts...))(t)...)
+	wantFeed(t, f, "", servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "key", drafts...))(t)...)
 }
 
 func TestAKeyGivesTheFirstAnswerForSevenDaysWhateverTheRetention(t *testing.T) {
@@ -206,7 +206,7 @@ func TestALongScanEndsInAnEmptyPageThatMovesOn(t *testing.T) {
 func TestAnEventsOwnKeyIsPartOfTheBody(t *testing.T) {
 	f := servicetest.New(t, service.Config{})
 	publish := func(own string) error {
-		_, err := f.Service.Publish(t.Context(), f.Admin, "header", event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte("1"), IdempotencyKey: own})
+		_, err := f.Events.Publish(t.Context(), f.Admin, "header", event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte("1"), IdempotencyKey: own})
 		return err
 	}
 	servicetest.Check(t, publish("first"))

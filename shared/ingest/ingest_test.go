@@ -30,13 +30,15 @@ var shop = ingest.Principal{Org: access.DefaultOrg, Name: "shop"}
 
 type fixture struct {
 	*servicetest.Fixture
-	t *testing.T
+	Ingest *ingest.Service
+	t      *testing.T
 }
 
 // run gives the test a virtual clock, so that going through a queue takes no time.
 func run(t *testing.T, test func(*testing.T, fixture)) {
 	servicetest.InBubble(t, func(t *testing.T) {
-		f := fixture{servicetest.New(t, service.Config{}), t}
+		base := servicetest.New(t, service.Config{})
+		f := fixture{base, base.Ingest.(*ingest.Service), t}
 		f.grant(access.Grant{Permissions: []string{access.PublishEvents}})
 		test(t, f)
 	})

@@ -94,7 +94,7 @@ func (d Direct) Do(ctx context.Context, r Request) (result Result, err error) {
 	case Redispatch:
 		result.Orgs, err = d.redispatch(ctx, r)
 	case Admin:
-		result.Admin, err = d.Service.Directory.RepairAdmin(ctx, r.Org)
+		result.Admin, err = d.Service.Organizations.RepairAdmin(ctx, r.Org)
 	case Backup:
 		if d.Backup == nil {
 			return result, errors.New("only the embedded backend is backed up this way: on AWS, the tables have point-in-time recovery")
@@ -138,7 +138,7 @@ func (d Direct) redrive(ctx context.Context, r Request) (moved, left int, err er
 }
 
 func (d Direct) redispatch(ctx context.Context, r Request) (orgs []string, err error) {
-	all, err := d.Service.Directory.Organizations(ctx)
+	all, err := d.Service.Organizations.Organizations(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
-	"github.com/eventail-dev/eventail/shared/sse"
 )
 
 // Run serves on listener and does the background work until ctx ends, then stops gracefully.
@@ -25,7 +24,7 @@ func Run(ctx context.Context, listener net.Listener, s *service.Service, storage
 		sources.Feed(ctx, storage.Backend, s.Logger, sources.Handler(s).Handle)
 		return nil
 	})
-	group.Go(func() error { return api.Serve(ctx, listener, s, sse.NewHub(s.Log, s.Directory, s.Logger)) })
+	group.Go(func() error { return api.Serve(ctx, listener, s, s.NewHub()) })
 	group.Go(func() error { return Work(ctx, s, storage) })
 	return group.Wait()
 }
@@ -44,7 +43,7 @@ func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 		})
 	})
 	if storage.expire != nil {
-		every(ctx, min(max(s.Log.Retention()/10, time.Second), time.Minute), s.Logger, "delete expired data", storage.expire)
+		every(ctx, min(max(s.Retention()/10, time.Second), time.Minute), s.Logger, "delete expired data", storage.expire)
 	}
 	return group.Wait()
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Publish records drafts on the caller's behalf, having checked that it may publish every one.
-func (s *Service) Publish(ctx context.Context, caller *access.Caller, idempotencyKey string, drafts ...event.Draft) ([]event.Event, error) {
+func (s *Events) Publish(ctx context.Context, caller *access.Caller, idempotencyKey string, drafts ...event.Draft) ([]event.Event, error) {
 	if err := event.CheckText("Idempotency-Key", idempotencyKey); err != nil {
 		return nil, err
 	}
@@ -22,13 +22,14 @@ func (s *Service) Publish(ctx context.Context, caller *access.Caller, idempotenc
 	if err := s.checkCatalog(ctx, caller.Org, request); err != nil {
 		return nil, err
 	}
-	return s.Log.Append(ctx, caller.Org, request)
+	return s.core.Log.Append(ctx, caller.Org, request)
 }
 
-// checkCatalog refuses what the catalog does, unless it was accepted before: a
-// repeat gets its first answer whatever has changed since. Only a refusal pays for finding that out.
-func (s *Service) checkCatalog(ctx context.Context, org string, request eventlog.Request) error {
-	rules, err := s.Catalog.Rules(ctx, org)
+// checkCatalog refuses a draft that the catalog refuses, unless it is a repeat of one that was recorded:
+// a repeat gets its first answer, however the catalog has changed since. Telling a repeat
+// costs reads, so that is done only after a refusal.
+func (s *Events) checkCatalog(ctx context.Context, org string, request eventlog.Request) error {
+	rules, err := s.catalog.Rules(ctx, org)
 	if err != nil {
 		return err
 	}
@@ -39,7 +40,8 @@ func (s *Service) checkCatalog(ctx context.Context, org string, request eventlog
 			continue
 		}
 		if accepted == nil {
-			if accepted, err = s.Log.Accepted(ctx, org, request); err != nil {
+			accepted, err = s.core.Log.Accepted(ctx, org, request)
+			if err != nil {
 				return err
 			}
 		}

@@ -1,24 +1,62 @@
-// Package service assembles the product from a backend. Every host that takes
-// requests or events starts here: the local server, the container and two of the Lambdas.
+// Package service holds the product's use cases, grouped by subject. It is all that the
+// edges see: they parse a request, call a use case, and show its result.
+//
+// A use case that takes an [access.Caller] decides what that caller may see and do. One that
+// takes none acts with the service's own authority, for an operator or a background job.
+//
+// Where one concept carries out a subject's use cases alone, the subject is an interface that
+// lists them. Where they span concepts, it is a struct that calls each in turn.
 package service
 
 import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/catalog"
 	"github.com/eventail-dev/eventail/shared/consumer"
+	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/core"
+	"github.com/eventail-dev/eventail/shared/sse"
 )
 
-// Config holds the choices that a host can make.
+// Config holds the choices that a process can make.
 type Config = core.Config
 
 // A Service is the product, without any way in or out.
 type Service struct {
-	*core.Core
-	Catalog   *catalog.Store
-	Consumers *consumer.Store
-	Ingest    *ingest.Service
+	Events        *Events
+	Consumers     *Consumers
+	Subscriptions *Subscriptions
+	Deliveries    *delivery.Service
+	Catalog       Catalog
+	Ingest        Ingest
+	Organizations Organizations
+	Principals    *Principals
+	Credentials   Credentials
+
+	Logger *slog.Logger
+	core   *core.Core
+}
+
+// Catalog is the use cases of event types. [catalog.Store] describes them.
+type Catalog interface {
+	List(ctx context.Context, caller *access.Caller) ([]*catalog.Type, error)
+	Get(ctx context.Context, caller *access.Caller, name string) (*catalog.Type, error)
+	Put(ctx context.Context, caller *access.Caller, name string, definition catalog.Definition, condition etag.Condition) (*catalog.Type, error)
+	Settings(ctx context.Context, caller *access.Caller) (catalog.Settings, error)
+	SetStrict(ctx context.Context, caller *access.Caller, strict *bool, condition etag.Condition) (catalog.Settings, error)
+}
+
+// Ingest is the use cases of outbox tables and the ingest queue. [ingest.Service] describes them.
+type Ingest interface {
+	Ingest(ctx context.Context, as ingest.Principal, records []ingest.Record) []error
+	Rejections(ctx context.Context, limit int) ([]ingest.Rejection, error)
+	Replay(ctx context.Context) (published, left int, err error)
 }
 
 // New wires the concepts together. It starts nothing and reads nothing.
@@ -26,12 +64,34 @@ func New(backend port.Backend, config Config) *Service { return Around(core.New(
 
 // Around adds the rest of the service to its core.
 func Around(c *core.Core) *Service {
-	s := &Service{
-		Core:      c,
-		Catalog:   catalog.NewStore(c.Backend.Tables, c.Clock, c.Directory),
-		Consumers: consumer.NewStore(c.Backend.Tables, c.Clock, c.Log),
+	types := catalog.NewStore(c.Backend.Tables, c.Clock, c.Directory)
+	consumers := consumer.NewStore(c.Backend.Tables, c.Clock, c.Log)
+	events := &Events{core: c, catalog: types, consumers: consumers}
+	return &Service{
+		Events:        events,
+		Consumers:     &Consumers{store: consumers},
+		Subscriptions: &Subscriptions{core: c, catalog: types},
+		Deliveries:    c.Deliveries,
+		Catalog:       types,
+		Ingest:        &ingest.Service{Directory: c.Directory, Publish: events.Publish, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger},
+		Organizations: c.Directory,
+		Principals:    &Principals{core: c, consumers: consumers},
+		Credentials:   c.Directory,
+		Logger:        c.Logger,
+		core:          c,
 	}
-	s.Subscriptions.CheckTypes = s.Catalog.CheckSubscribable
-	s.Ingest = &ingest.Service{Directory: c.Directory, Publish: s.Publish, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger}
-	return s
+}
+
+// NewHub returns a hub with no streams, for a process that serves them.
+func (s *Service) NewHub() *sse.Hub { return sse.NewHub(s.core.Log, s.core.Directory, s.Logger) }
+
+// Retention is how long events are served.
+func (s *Service) Retention() time.Duration { return s.core.Log.Retention() }
+
+// CheckFormat refuses storage that a newer version has written to.
+func (s *Service) CheckFormat(ctx context.Context) error { return s.core.CheckFormat(ctx) }
+
+// Bootstrap prepares the storage. If there is no default organization, it creates one with adminKey.
+func (s *Service) Bootstrap(ctx context.Context, adminKey func(context.Context) (string, error)) error {
+	return s.core.Bootstrap(ctx, adminKey)
 }

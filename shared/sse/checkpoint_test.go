@@ -20,7 +20,7 @@ func TestAQuietStreamResumesFromItsCheckpointAndRescansNothing(t *testing.T) {
 			t.Run(name+" in a log that is "+log, func(t *testing.T) {
 				withRetention(t, 30*time.Second, func(f *fixture) {
 					f.publish(published[0])
-					opened, err := f.service.Log.End(f.Context(), f.admin.Org)
+					opened, err := f.core.Log.End(f.Context(), f.admin.Org)
 					f.must(err)
 					c, checkpoint := f.open(request), ""
 					for range 4 {
@@ -30,7 +30,7 @@ func TestAQuietStreamResumesFromItsCheckpointAndRescansNothing(t *testing.T) {
 							f.Fatalf("the heartbeat is %q", frame)
 						}
 					}
-					if _, err := f.service.Log.Resume(f.Context(), f.admin.Org, opened.Token(f.admin.Org)); !errors.Is(err, eventlog.ErrCursorExpired) {
+					if _, err := f.core.Log.Resume(f.Context(), f.admin.Org, opened.Token(f.admin.Org)); !errors.Is(err, eventlog.ErrCursorExpired) {
 						f.Fatalf("where the stream opened has not expired, so the test shows nothing: %v", err)
 					}
 					time.Sleep(25 * time.Second)

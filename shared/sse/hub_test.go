@@ -18,6 +18,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
+	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/sse"
 )
@@ -25,6 +26,7 @@ import (
 type fixture struct {
 	*testing.T
 	backend port.Backend
+	core    *core.Core
 	service *service.Service
 	hub     *sse.Hub
 	admin   *access.Caller
@@ -36,12 +38,13 @@ func newFixture(t *testing.T, retention time.Duration) *fixture {
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	f.backend = store.Backend()
-	f.service = service.New(f.backend, service.Config{Retention: retention})
+	f.core = core.New(f.backend, core.Config{Retention: retention})
+	f.service = service.Around(f.core)
 	secret := access.NewSecret()
-	f.must(f.service.Directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
-	f.admin, err = f.service.Directory.Authenticate(t.Context(), secret)
+	f.must(f.core.Directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
+	f.admin, err = f.core.Directory.Authenticate(t.Context(), secret)
 	f.must(err)
-	f.hub = sse.NewHub(f.service.Log, f.service.Directory, f.service.Logger)
+	f.hub = sse.NewHub(f.core.Log, f.core.Directory, f.core.Logger)
 	t.Cleanup(func() { f.hub.Shutdown(t.Context()) })
 	return f
 }
@@ -64,7 +67,7 @@ var draft = event.Draft{Meta: event.Meta{Type: "job.done", ExecutionID: "run"}, 
 
 func (f *fixture) publish(count int) (ids []string) {
 	for drafts := range slices.Chunk(slices.Repeat([]event.Draft{draft}, count), 100) {
-		events, err := f.service.Publish(f.Context(), f.admin, "", drafts...)
+		events, err := f.service.Events.Publish(f.Context(), f.admin, "", drafts...)
 		f.must(err)
 		for _, e := range events {
 			ids = append(ids, e.ID)
@@ -189,9 +192,9 @@ func TestRevokedKeyEndsEvenAStalledStream(t *testing.T) {
 	withHub(t, func(f *fixture) {
 		c := f.open(sse.Request{})
 		f.publish(1)
-		_, _, err := f.service.Directory.CreateKey(f.Context(), f.admin, f.admin.ID(), access.KeyOptions{})
+		_, _, err := f.core.Directory.CreateKey(f.Context(), f.admin, f.admin.ID(), access.KeyOptions{})
 		f.must(err)
-		f.must(f.service.Directory.RevokeKey(f.Context(), f.admin, f.admin.ID(), f.admin.KeyID))
+		f.must(f.core.Directory.RevokeKey(f.Context(), f.admin, f.admin.ID(), f.admin.KeyID))
 		time.Sleep(30 * time.Second)
 		c.want("")
 	})

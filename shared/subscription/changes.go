@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/eventail-dev/eventail/shared/access"
@@ -32,46 +33,46 @@ func saved(sub *Subscription, warnings []string) Saved {
 	return Saved{&shown, warnings}
 }
 
-// Create adds a subscription of the caller's, for the events recorded from now on.
-func (s *Store) Create(ctx context.Context, caller *access.Caller, settings Settings, key idempotency.Key) (Saved, error) {
-	if err := cmp.Or(caller.Require(access.ManageSubscriptions), settings.checkNew()); err != nil {
-		return Saved{}, err
+// New returns a subscription of owner's that has no settings, and is not stored until a draft of it is saved.
+func (s *Store) New(owner *access.Caller) Owned {
+	now := s.now()
+	// Ids sort by age, so lists do.
+	id := fmt.Sprintf("sub_%014x%s", now.UnixMicro(), strings.ToLower(rand.Text()[:10]))
+	return Owned{&Subscription{ID: id, Owner: owner.Ref, CreatedAt: now, UpdatedAt: now}, owner}
+}
+
+// A Draft is settings for a subscription, each of which is valid by itself.
+type Draft struct {
+	// Warnings become those of the Saved.
+	Warnings []string
+
+	sub      Owned
+	settings Settings
+}
+
+// NewDraft checks settings for sub, which is new or as it was loaded.
+func NewDraft(sub Owned, settings Settings) (*Draft, error) {
+	activates := settings.Active.Value != nil && *settings.Active.Value
+	if activates && sub.By.Deleted {
+		return nil, problem.New(problem.CodeConflict, ReasonPrincipalDeleted, "active: the subscription's owner was deleted")
 	}
-	return idempotency.Once(ctx, s.tables, s.clock, key, func(remember idempotency.Remember[Saved]) (Saved, error) {
-		now := s.now()
-		// Ids sort by age, so lists do.
-		id := fmt.Sprintf("sub_%014x%s", now.UnixMicro(), strings.ToLower(rand.Text()[:10]))
-		sub := &Subscription{ID: id, Owner: caller.Ref, CreatedAt: now, UpdatedAt: now}
-		return s.save(ctx, change{to: Owned{sub, caller}, remember: remember}, settings)
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
+	return &Draft{Warnings: settings.outOfReach(sub.By, sub.isNew()), sub: sub, settings: settings}, nil
+}
+
+// AddedTypes returns the draft's event types and patterns that the subscription doesn't have yet.
+func (d *Draft) AddedTypes() []string {
+	return slices.DeleteFunc(slices.Clone(d.settings.Events.Value), func(name string) bool {
+		return !d.sub.isNew() && slices.Contains(d.sub.Current().Events, name)
 	})
 }
 
-// Update changes the given settings of a subscription that the caller can see.
-func (s *Store) Update(ctx context.Context, caller *access.Caller, id string, settings Settings, condition etag.Condition) (Saved, error) {
-	before, err := s.Get(ctx, caller, id)
-	if err != nil {
-		return Saved{}, condition.Gone("subscription", err)
-	}
-	if before.By.Deleted && settings.Active.Value != nil && *settings.Active.Value {
-		return Saved{}, problem.New(problem.CodeConflict, ReasonPrincipalDeleted, "active: the subscription's owner was deleted")
-	}
-	return s.save(ctx, change{to: before, condition: condition}, settings)
-}
-
-// save checks the settings, and makes a change that applies them.
-func (s *Store) save(ctx context.Context, c change, settings Settings) (Saved, error) {
-	sub, owner := c.to.Subscription, c.to.By
-	if err := settings.check(); err != nil {
-		return Saved{}, err
-	}
-	c.warnings = settings.outOfReach(owner, sub.isNew())
-	if types := settings.Events.Value; len(types) > 0 && s.CheckTypes != nil {
-		warnings, err := s.CheckTypes(ctx, owner.Org, types, settings.newTypes(sub))
-		if err != nil {
-			return Saved{}, err
-		}
-		c.warnings = append(c.warnings, warnings...)
-	}
+// Save checks a draft's URL, seals its secrets, and applies it to the subscription as that is stored now.
+// remember, unless nil, keeps the result for a repeat of the request.
+func (s *Store) Save(ctx context.Context, draft *Draft, condition etag.Condition, remember idempotency.Remember[Saved]) (Saved, error) {
+	sub, settings := draft.sub, draft.settings
 	// A blank URL stays as it is, to be refused: an empty one would clear the endpoint.
 	settings.URL.Value = cmp.Or(webhook.TrimURL(settings.URL.Value), settings.URL.Value)
 	if url := settings.URL.Value; url != "" && url != sub.URL {
@@ -79,21 +80,21 @@ func (s *Store) save(ctx context.Context, c change, settings Settings) (Saved, e
 			return Saved{}, err
 		}
 	}
-	secrets, err := s.sealSettings(ctx, owner.Org, sub.ID, &settings)
+	secrets, err := s.sealSettings(ctx, sub.By.Org, sub.ID, &settings)
 	if err != nil {
 		return Saved{}, err
 	}
-	c.apply = func(sub *Subscription, position uint64) error {
+	apply := func(sub *Subscription, position uint64) error {
 		if !sub.isNew() {
 			sub.touch(s.now())
 		}
 		return settings.apply(sub, secrets, position)
 	}
-	after, err := s.write(ctx, c)
+	after, err := s.write(ctx, change{to: sub, condition: condition, apply: apply, remember: remember, warnings: draft.Warnings})
 	if err != nil {
 		return Saved{}, err
 	}
-	return saved(after, c.warnings), nil
+	return saved(after, draft.Warnings), nil
 }
 
 func (s *Subscription) isNew() bool { return len(s.Periods) == 0 }

@@ -102,9 +102,9 @@ func (s *Settings) check() error {
 	)
 }
 
-// checkNew refuses the empty values that would leave a new subscription wider than it was
+// CheckNew refuses the empty values that would leave a new subscription wider than it was
 // meant to be, as a caller's unset variable does. In a change they are how a field is cleared.
-func (s *Settings) checkNew() error {
+func (s *Settings) CheckNew() error {
 	switch {
 	case s.NamespacePrefix.hasValue() && s.NamespacePrefix.Value == "":
 		return problem.Empty("namespacePrefix", "select every namespace")
@@ -208,11 +208,4 @@ func (s *Settings) period(sub *Subscription, position uint64) Period {
 		next.Expression = s.expression()
 	}
 	return next
-}
-
-// newTypes returns the types and patterns that sub doesn't have yet.
-func (s *Settings) newTypes(sub *Subscription) []string {
-	return slices.DeleteFunc(slices.Clone(s.Events.Value), func(name string) bool {
-		return !sub.isNew() && slices.Contains(sub.Current().Events, name)
-	})
 }

@@ -17,9 +17,6 @@ import (
 
 // A Store holds every organization's subscriptions.
 type Store struct {
-	// CheckTypes may warn of a subscription's types and patterns, and refuse those that it is about to gain. Set it before the first use.
-	CheckTypes func(ctx context.Context, org string, types, added []string) (warnings []string, err error)
-
 	tables    port.Tables
 	roster    *roster.Roster[Subscription]
 	indexes   *lru.Cache[string, *index]

@@ -20,7 +20,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
-	"github.com/eventail-dev/eventail/shared/service"
+	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
 // The inputs of a history. A read's output is the types of the events that it got.
@@ -66,7 +66,7 @@ type feedClient struct {
 }
 
 // publish asks up to three times with a key, and once without. One that stays unanswered may take effect at any later time, or never.
-func (c *feedClient) publish(ctx context.Context, s *service.Service, name string, keyed bool) (acknowledged bool) {
+func (c *feedClient) publish(ctx context.Context, s *core.Core, name string, keyed bool) (acknowledged bool) {
 	request, tries := eventlog.Request{Publisher: "p", Drafts: []event.Draft{{Meta: event.Meta{Type: name}, Data: []byte("{}")}}}, 1
 	if keyed {
 		request.IdempotencyKey, tries = name, 3
@@ -81,7 +81,7 @@ func (c *feedClient) publish(ctx context.Context, s *service.Service, name strin
 	return acknowledged
 }
 
-func (c *feedClient) read(ctx context.Context, s *service.Service) error {
+func (c *feedClient) read(ctx context.Context, s *core.Core) error {
 	call := c.now()
 	page, err := s.Log.Read(ctx, "org", c.cursor, eventlog.Match{}, 1000)
 	if err != nil {
@@ -130,9 +130,9 @@ func TestPublishingAndReadingAreLinearizable(t *testing.T) {
 	var lostAnswers, acknowledged atomic.Int64
 	faulty := standins.Proxy(t, cfg, unreliable(&lostAnswers))
 	faulty.RetryMaxAttempts = 1 // or the SDK would mend most faults before the log saw them
-	instances := make([]*service.Service, 3)
+	instances := make([]*core.Core, 3)
 	for i := range instances {
-		instances[i] = service.New(awsbackend.New(faulty, resources), service.Config{})
+		instances[i] = core.New(awsbackend.New(faulty, resources), core.Config{})
 	}
 
 	h := new(history)
@@ -151,7 +151,7 @@ func TestPublishingAndReadingAreLinearizable(t *testing.T) {
 		})
 	}
 	running.Wait()
-	fresh := service.New(awsbackend.New(cfg, resources), service.Config{})
+	fresh := core.New(awsbackend.New(cfg, resources), core.Config{})
 	must(t, (&feedClient{history: h, cursor: fresh.Log.Beginning()}).read(t.Context(), fresh))
 
 	t.Logf("%d operations, %d publishes acknowledged, %d commits whose answer was lost", len(h.operations), acknowledged.Load(), lostAnswers.Load())

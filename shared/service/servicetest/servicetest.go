@@ -14,8 +14,10 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
+	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
 // AdminKey is the key of every fixture's first admin.
@@ -47,6 +49,11 @@ func (c *Clock) Advance(d time.Duration) {
 // A Fixture is a service with its default organization.
 type Fixture struct {
 	*service.Service
+	// Core is the concepts behind the service, for tests of those. Log and Directory are its own.
+	Core      *core.Core
+	Log       *eventlog.Log
+	Directory *access.Directory
+
 	Clock *Clock
 	Store *embedded.Store
 	// Tables lies between the service and the store.
@@ -75,14 +82,15 @@ func New(t testing.TB, config service.Config) *Fixture {
 func (f *Fixture) Restart(retention time.Duration) {
 	backend := f.Store.Backend()
 	backend.Tables, f.config.Retention = f.Tables, retention
-	f.Service = service.New(backend, f.config)
+	f.Core = core.New(backend, f.config)
+	f.Service, f.Log, f.Directory = service.Around(f.Core), f.Core.Log, f.Core.Directory
 }
 
 // Publish records one event, given as a publisher's JSON, on the admin's behalf.
 func (f *Fixture) Publish(body string) event.Event {
 	f.t.Helper()
 	draft := Must(event.ParseDraft([]byte(body)))(f.t)
-	return Must(f.Service.Publish(f.t.Context(), f.Admin, "", draft))(f.t)[0]
+	return Must(f.Events.Publish(f.t.Context(), f.Admin, "", draft))(f.t)[0]
 }
 
 // Drain acknowledges the messages that are due on a queue, and returns them.

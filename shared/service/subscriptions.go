@@ -1,0 +1,121 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/catalog"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/idempotency"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/service/core"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// Subscriptions is the use cases of managing subscriptions.
+type Subscriptions struct {
+	core    *core.Core
+	catalog *catalog.Store
+}
+
+// List returns the subscriptions that the caller can see, oldest first.
+func (s *Subscriptions) List(ctx context.Context, caller *access.Caller) ([]*subscription.Subscription, error) {
+	return s.core.Subscriptions.List(ctx, caller)
+}
+
+// Get returns a subscription that the caller can see.
+func (s *Subscriptions) Get(ctx context.Context, caller *access.Caller, id string) (*subscription.Subscription, error) {
+	sub, err := s.core.Subscriptions.Get(ctx, caller, id)
+	return sub.Subscription, err
+}
+
+// Create adds a subscription of the caller's, for the events recorded from now on.
+// A repeat with the same idempotency key gets the first answer, even if the catalog would refuse it by now.
+func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, settings subscription.Settings, idempotencyKey string) (subscription.Saved, error) {
+	key, err := RequestKey(caller, idempotencyKey, "createSubscription", settings)
+	if err != nil {
+		return subscription.Saved{}, err
+	}
+	if err := caller.Require(access.ManageSubscriptions); err != nil {
+		return subscription.Saved{}, err
+	}
+	if err := settings.CheckNew(); err != nil {
+		return subscription.Saved{}, err
+	}
+	create := func(remember idempotency.Remember[subscription.Saved]) (subscription.Saved, error) {
+		draft, err := s.draft(ctx, s.core.Subscriptions.New(caller), settings)
+		if err != nil {
+			return subscription.Saved{}, err
+		}
+		return s.core.Subscriptions.Save(ctx, draft, etag.Always, remember)
+	}
+	return idempotency.Once(ctx, s.core.Backend.Tables, s.core.Clock, key, create)
+}
+
+// Update changes the given settings of a subscription that the caller can see. Then it has
+// ordered delivery look at the subscription again, since the change may have released a backlog.
+func (s *Subscriptions) Update(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
+	saved, err := s.change(ctx, caller, id, settings, condition)
+	if err != nil {
+		return subscription.Saved{}, err
+	}
+	s.core.Deliveries.Resume(ctx, caller.Org, saved.Subscription)
+	return saved, nil
+}
+
+// Disable switches a subscription off, and keeps its record and its history.
+func (s *Subscriptions) Disable(ctx context.Context, caller *access.Caller, id string, condition etag.Condition) error {
+	_, err := s.change(ctx, caller, id, subscription.Settings{Active: subscription.Set(new(false))}, condition)
+	return err
+}
+
+func (s *Subscriptions) change(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
+	sub, err := s.core.Subscriptions.Get(ctx, caller, id)
+	if err != nil {
+		return subscription.Saved{}, condition.Gone("subscription", err)
+	}
+	draft, err := s.draft(ctx, sub, settings)
+	if err != nil {
+		return subscription.Saved{}, err
+	}
+	return s.core.Subscriptions.Save(ctx, draft, condition, nil)
+}
+
+// draft checks the settings by themselves, and then their event types against the catalog.
+func (s *Subscriptions) draft(ctx context.Context, sub subscription.Owned, settings subscription.Settings) (*subscription.Draft, error) {
+	draft, err := subscription.NewDraft(sub, settings)
+	if err != nil {
+		return nil, err
+	}
+	if len(settings.Events.Value) == 0 {
+		return draft, nil
+	}
+	warnings, err := s.catalog.CheckSubscribable(ctx, sub.By.Org, settings.Events.Value, draft.AddedTypes())
+	if err != nil {
+		return nil, err
+	}
+	draft.Warnings = append(draft.Warnings, warnings...)
+	return draft, nil
+}
+
+// Rotation is a new secret.
+type Rotation struct {
+	Secret         string `json:"secret" minLength:"16" maxLength:"256"`
+	OverlapSeconds int    `json:"overlapSeconds,omitzero" doc:"How long the old secret also signs, up to 30 days."`
+}
+
+// RotateSecret replaces the secret of a subscription that the caller can see, from the next attempt.
+func (s *Subscriptions) RotateSecret(ctx context.Context, caller *access.Caller, id string, rotation Rotation, condition etag.Condition, idempotencyKey string) (subscription.Saved, error) {
+	// This compares seconds, because a huge number would overflow a Duration.
+	most := int(subscription.MaxOverlap.Seconds())
+	if rotation.OverlapSeconds < 0 || rotation.OverlapSeconds > most {
+		return subscription.Saved{}, problem.Field("overlapSeconds", "must be from 0 to %d", most)
+	}
+	key, err := RequestKey(caller, idempotencyKey, "rotateSecret", id, rotation)
+	if err != nil {
+		return subscription.Saved{}, err
+	}
+	parsed := subscription.Rotation{Secret: rotation.Secret, Overlap: time.Duration(rotation.OverlapSeconds) * time.Second}
+	return s.core.Subscriptions.RotateSecret(ctx, caller, id, parsed, condition, key)
+}
