@@ -56,7 +56,8 @@ func itemsOf(ctx context.Context, records []events.DynamoDBEventRecord) (items [
 				"sequence", record.Change.SequenceNumber, "error", err)
 			continue
 		}
-		items, sequences = append(items, item), append(sequences, record.Change.SequenceNumber)
+		items = append(items, item)
+		sequences = append(sequences, record.Change.SequenceNumber)
 	}
 	return items, sequences
 }

@@ -166,7 +166,8 @@ func (t *tail) wakeChosen(choose func(wake func(*stream))) {
 func (t *tail) next(s *stream) (commits []framed, logUpTo uint64, idle bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	position, beforeRing := s.cursor.Next(), t.end-uint64(len(t.ring))
+	position := s.cursor.Next()
+	beforeRing := t.end - uint64(len(t.ring))
 	switch {
 	case position <= beforeRing:
 		return nil, beforeRing, false
