@@ -7,7 +7,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/catalog"
-	"github.com/eventail-dev/eventail/shared/delivery"
+	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -32,7 +32,7 @@ type ledger struct {
 	principals     map[access.Ref]timeline[*access.Caller]
 	// statuses are those of fickleType.
 	statuses timeline[string]
-	records  map[parcel]delivery.Record
+	records  map[parcel]deliveryrecord.Record
 	// exhaustedRounds holds the rounds of each delivery that ran out of retries.
 	exhaustedRounds map[parcel]map[string]bool
 }
@@ -55,7 +55,7 @@ func newLedger() ledger {
 		subscriptions:   map[string]timeline[*subscription.Subscription]{},
 		principals:      map[access.Ref]timeline[*access.Caller]{},
 		statuses:        timeline[string]{}.then(catalog.Active),
-		records:         map[parcel]delivery.Record{},
+		records:         map[parcel]deliveryrecord.Record{},
 		exhaustedRounds: map[parcel]map[string]bool{},
 	}
 }
@@ -74,7 +74,7 @@ func (w *world) note(item port.Item) {
 	case kind == "event-types":
 		w.statuses = w.statuses.then(decode[*catalog.Type](w, item).Status)
 	case kind == "delivery":
-		w.noteRecord(parcel{strings.Split(item.Partition, "/")[2], item.Sort}, decode[delivery.Record](w, item))
+		w.noteRecord(parcel{strings.Split(item.Partition, "/")[2], item.Sort}, decode[deliveryrecord.Record](w, item))
 	}
 }
 
@@ -104,7 +104,7 @@ func (w *world) noteCommit(item port.Item) {
 	}
 }
 
-func (w *world) noteRecord(p parcel, record delivery.Record) {
+func (w *world) noteRecord(p parcel, record deliveryrecord.Record) {
 	w.records[p] = record
 	if record.FailureReason == reasonExhausted {
 		if w.exhaustedRounds[p] == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery"
+	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -98,7 +99,7 @@ func (w *world) sweepLines(ctx context.Context) {
 	behind := func(r *receiver) bool {
 		return r.order != nil && !w.waitsInLine(r) && slices.ContainsFunc(w.events, func(f *fact) bool {
 			record, exists := w.records[parcel{r.subscription, f.ID}]
-			return record.Status == delivery.Pending || record.FailureReason == reasonExhausted && r.order.strict ||
+			return record.Status == deliveryrecord.Pending || record.FailureReason == reasonExhausted && r.order.strict ||
 				!exists && w.owed(r.subscription, f) && w.fresh(f)
 		})
 	}

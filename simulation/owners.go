@@ -4,9 +4,8 @@ import (
 	"context"
 
 	"github.com/eventail-dev/eventail/shared/access"
-	"github.com/eventail-dev/eventail/shared/delivery"
+	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/etag"
-	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -103,23 +102,23 @@ func (w *world) askAgain(ctx context.Context) {
 	}
 	if w.oneIn(4) {
 		_ = w.invoke(ctx, func(p *process) error {
-			return p.Deliveries.Recover(ctx, w.admin, r.subscription, f.place.Time, idempotency.None)
+			return p.Deliveries.Recover(ctx, w.admin, r.subscription, f.place.Time, "")
 		})
 	} else if _, tried := w.records[parcel{r.subscription, f.ID}]; tried {
 		_ = w.invoke(ctx, func(p *process) error {
-			return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, idempotency.None)
+			return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, "")
 		})
 	}
 }
 
 // listDeliveries returns a subscription's deliveries as its owner is shown them, by event id.
-func (w *world) listDeliveries(ctx context.Context, r *receiver) map[string]delivery.Record {
-	var records []delivery.Record
+func (w *world) listDeliveries(ctx context.Context, r *receiver) map[string]deliveryrecord.Record {
+	var records []deliveryrecord.Record
 	w.insist(ctx, "list deliveries", func(p *process) (err error) {
-		records, _, err = p.Deliveries.List(ctx, w.admin, delivery.ListQuery{SubscriptionID: r.subscription, Limit: 1000})
+		records, _, err = p.Deliveries.List(ctx, w.admin, r.subscription, deliveryrecord.Query{Limit: 1000})
 		return err
 	})
-	byEvent := map[string]delivery.Record{}
+	byEvent := map[string]deliveryrecord.Record{}
 	for _, record := range records {
 		byEvent[record.EventID] = record
 	}
@@ -135,20 +134,20 @@ func (w *world) repair(ctx context.Context) {
 			continue // it resumes by itself
 		}
 		for _, f := range w.events {
-			r.settled[f.ID] = w.records[parcel{r.subscription, f.ID}].Status == delivery.Succeeded
+			r.settled[f.ID] = w.records[parcel{r.subscription, f.ID}].Status == deliveryrecord.Succeeded
 		}
 		if r.recovered = w.oneIn(2); r.recovered {
 			w.seen[recovered]++
 			w.insist(ctx, "recover", func(p *process) error {
-				return p.Deliveries.Recover(ctx, w.admin, r.subscription, w.started.Add(-maxSkew), idempotency.None)
+				return p.Deliveries.Recover(ctx, w.admin, r.subscription, w.started.Add(-maxSkew), "")
 			})
 			continue
 		}
 		for _, f := range w.events {
-			if w.owed(r.subscription, f) && w.records[parcel{r.subscription, f.ID}].Status != delivery.Succeeded {
+			if w.owed(r.subscription, f) && w.records[parcel{r.subscription, f.ID}].Status != deliveryrecord.Succeeded {
 				w.seen[redelivered]++
 				w.insist(ctx, "redeliver", func(p *process) error {
-					return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, idempotency.None)
+					return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, "")
 				})
 			}
 		}

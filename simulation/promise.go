@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
+	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -47,7 +47,7 @@ func (w *world) checkNothingIsAdrift() {
 func (w *world) ended(p parcel) bool {
 	record, exists := w.records[p]
 	sub := w.subscriptions[p.subscription].latest()
-	return exists && (record.Status != delivery.Pending || !sub.Active() || record.Activation != sub.Activation)
+	return exists && (record.Status != deliveryrecord.Pending || !sub.Active() || record.Activation != sub.Activation)
 }
 
 // checkPromise holds once all is quiet.
@@ -70,9 +70,9 @@ func (w *world) checkPromise(ctx context.Context) {
 		shown := w.listDeliveries(ctx, r)
 		for _, f := range w.events {
 			switch record, listed := shown[f.ID]; {
-			case record.Status == delivery.Pending, !listed && w.owed(r.subscription, f) && !w.waitsInLine(r):
+			case record.Status == deliveryrecord.Pending, !listed && w.owed(r.subscription, f) && !w.waitsInLine(r):
 				w.failf("the delivery of%s to %s is neither a success nor a visible failure", eventsIn(f.ID), r.url)
-			case record.Status == delivery.Succeeded && !r.accepted[f.ID]:
+			case record.Status == deliveryrecord.Succeeded && !r.accepted[f.ID]:
 				w.failf("the delivery of%s to %s is shown as a success that it was not", eventsIn(f.ID), r.url)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
-	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/repair"
 	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -57,7 +57,7 @@ in the data folder.`,
 	o.addFlags(command)
 	flags := command.Flags()
 	flags.StringVar(&o.listen, "listen", locate.DefaultAddress, "the `address` to serve on")
-	flags.StringVar(&o.retrySchedule, "retry-schedule", spellDurations(delivery.DefaultSchedule...), "the `waits` before each retry of a webhook")
+	flags.StringVar(&o.retrySchedule, "retry-schedule", spellDurations(record.DefaultSchedule...), "the `waits` before each retry of a webhook")
 	flags.BoolVar(&o.allowLocal, "allow-local-webhooks", false, "also admit HTTP and HTTPS webhooks to this machine")
 	flags.StringArrayVar(&o.outboxes, "outbox", nil, "publish the events in a DynamoDB table's stream, given as `TABLE=PRINCIPAL`; repeatable")
 	flags.StringVar(&o.ingestQueue, "ingest-queue", "", "publish the events in an SQS queue, given as `URL=PRINCIPAL`")

@@ -5,22 +5,22 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
 // Delivery is one event's delivery to one subscription.
 type Delivery struct {
-	EventID        string          `json:"eventId"`
-	EventType      string          `json:"eventType"`
-	SubscriptionID string          `json:"subscriptionId"`
-	Status         delivery.Status `json:"status" enum:"pending,succeeded,failed"`
-	FailureReason  string          `json:"failureReason,omitempty" enum:"retries_exhausted,subscription_inactive,not_permitted,event_expired"`
-	Attempts       int             `json:"attempts"`
-	NextAttemptAt  *time.Time      `json:"nextAttemptAt" doc:"Null unless the delivery is pending."`
-	LastAttempt    *Attempt        `json:"lastAttempt,omitempty" doc:"Absent if it failed before any attempt."`
-	History        []Attempt       `json:"history" doc:"The last 25 attempts, oldest first."`
+	EventID        string        `json:"eventId"`
+	EventType      string        `json:"eventType"`
+	SubscriptionID string        `json:"subscriptionId"`
+	Status         record.Status `json:"status" enum:"pending,succeeded,failed"`
+	FailureReason  string        `json:"failureReason,omitempty" enum:"retries_exhausted,subscription_inactive,not_permitted,event_expired"`
+	Attempts       int           `json:"attempts"`
+	NextAttemptAt  *time.Time    `json:"nextAttemptAt" doc:"Null unless the delivery is pending."`
+	LastAttempt    *Attempt      `json:"lastAttempt,omitempty" doc:"Absent if it failed before any attempt."`
+	History        []Attempt     `json:"history" doc:"The last 25 attempts, oldest first."`
 }
 
 // Attempt is one request to a receiver.
@@ -32,14 +32,14 @@ type Attempt struct {
 	Response   string    `json:"response" doc:"The first 1 KiB of the answer, as text."`
 }
 
-func deliveryOf(record delivery.Record) Delivery {
+func deliveryOf(r record.Record) Delivery {
 	view := Delivery{
-		EventID: record.EventID, EventType: record.EventType, SubscriptionID: record.SubscriptionID,
-		Status: record.Status, FailureReason: record.FailureReason, Attempts: record.Attempts,
-		History: mapSlice(record.History, func(attempt delivery.Attempt) Attempt { return Attempt(attempt) }),
+		EventID: r.EventID, EventType: r.EventType, SubscriptionID: r.SubscriptionID,
+		Status: r.Status, FailureReason: r.FailureReason, Attempts: r.Attempts,
+		History: mapSlice(r.History, func(attempt record.Attempt) Attempt { return Attempt(attempt) }),
 	}
-	if !record.NextAttemptAt.IsZero() {
-		view.NextAttemptAt = &record.NextAttemptAt
+	if !r.NextAttemptAt.IsZero() {
+		view.NextAttemptAt = &r.NextAttemptAt
 	}
 	if len(view.History) > 0 {
 		view.LastAttempt = &view.History[len(view.History)-1]
@@ -114,19 +114,15 @@ func (a *api) deliveryRoutes() {
 }
 
 func (a *api) listDeliveries(ctx context.Context, c *call, in *deliveriesParams) (*answer[DeliveryList], error) {
-	records, next, err := a.service.Deliveries.List(ctx, c.Caller, delivery.ListQuery{
-		SubscriptionID: in.ID, After: in.Cursor, Limit: in.Limit,
-		Statuses: mapSlice(in.Statuses, func(status string) delivery.Status { return delivery.Status(status) }),
+	records, next, err := a.service.Deliveries.List(ctx, c.Caller, in.ID, record.Query{
+		After: in.Cursor, Limit: in.Limit,
+		Statuses: mapSlice(in.Statuses, func(status string) record.Status { return record.Status(status) }),
 	})
 	return &answer[DeliveryList]{DeliveryList{mapSlice(records, deliveryOf), continueAt(next)}}, err
 }
 
 func (a *api) redeliver(ctx context.Context, c *call, in *redeliverParams) (*answer[Queued], error) {
-	key, err := in.key(c, "redeliver", in.ID, in.EventID)
-	if err != nil {
-		return nil, err
-	}
-	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.service.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID, key)
+	return &answer[Queued]{Queued{in.EventID, in.ID}}, a.service.Deliveries.Redeliver(ctx, c.Caller, in.ID, in.EventID, in.IdempotencyKey)
 }
 
 func (a *api) redeliverEvent(ctx context.Context, c *call, in *redeliverEventParams) (*answer[Queued], error) {
@@ -141,11 +137,7 @@ func (a *api) redeliverEvent(ctx context.Context, c *call, in *redeliverEventPar
 }
 
 func (a *api) sendTest(ctx context.Context, c *call, in *repeatableOnSubscription) (*answer[Queued], error) {
-	key, err := in.key(c, "sendTest", in.ID)
-	if err != nil {
-		return nil, err
-	}
-	eventID, err := a.service.Deliveries.SendTest(ctx, c.Caller, in.ID, key)
+	eventID, err := a.service.Deliveries.SendTest(ctx, c.Caller, in.ID, in.IdempotencyKey)
 	return &answer[Queued]{Queued{eventID, in.ID}}, err
 }
 
@@ -158,9 +150,5 @@ func (a *api) recover(ctx context.Context, c *call, in *repeatableOnSubscription
 	if err != nil {
 		return nil, err
 	}
-	key, err := in.key(c, "recover", in.ID, since)
-	if err != nil {
-		return nil, err
-	}
-	return &answer[Recovering]{Recovering{in.ID, since}}, a.service.Deliveries.Recover(ctx, c.Caller, in.ID, since, key)
+	return &answer[Recovering]{Recovering{in.ID, since}}, a.service.Deliveries.Recover(ctx, c.Caller, in.ID, since, in.IdempotencyKey)
 }

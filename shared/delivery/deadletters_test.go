@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
-	"github.com/eventail-dev/eventail/shared/idempotency"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -28,7 +27,7 @@ func inEitherOrder(t *testing.T, test func(r *rig, sub string)) {
 }
 
 func (r *rig) redeliver(sub, eventID string) {
-	servicetest.Check(r.t, r.Deliveries.Redeliver(r.t.Context(), r.Admin, sub, eventID, idempotency.None))
+	servicetest.Check(r.t, r.Deliveries.Redeliver(r.t.Context(), r.Admin, sub, eventID, ""))
 }
 
 func (r *rig) wantDeadLetters(want int) {
@@ -38,10 +37,10 @@ func (r *rig) wantDeadLetters(want int) {
 	}
 }
 
-func (r *rig) wantOnly(sub string, status delivery.Status, attempts int) {
+func (r *rig) wantOnly(sub string, status record.Status, attempts int) {
 	r.t.Helper()
 	records := r.deliveries(sub)
-	if len(records) != 1 || records[0].Status != status || len(records[0].History) != attempts || (records[0].FailureReason != "") != (status == delivery.Failed) {
+	if len(records) != 1 || records[0].Status != status || len(records[0].History) != attempts || (records[0].FailureReason != "") != (status == record.Failed) {
 		r.t.Errorf("got %+v, want one delivery that is %s after %d attempts", records, status, attempts)
 	}
 }
@@ -53,7 +52,7 @@ func TestADeliveryThatOnceSucceededEndsAsSucceeded(t *testing.T) {
 		r.answers(http.StatusInternalServerError)
 		r.redeliver(sub, id)
 		r.pass(time.Minute, time.Second)
-		r.wantOnly(sub, delivery.Succeeded, 3)
+		r.wantOnly(sub, record.Succeeded, 3)
 		r.wantDeadLetters(0)
 		if end := servicetest.Must(r.Log.End(r.t.Context(), r.Admin.Org))(r.t); end.Position != 1 {
 			r.t.Errorf("the log has %d commits, want no notice after the event", end.Position)
@@ -61,20 +60,20 @@ func TestADeliveryThatOnceSucceededEndsAsSucceeded(t *testing.T) {
 
 		r.redeliver(sub, id)
 		r.Work()
-		r.wantOnly(sub, delivery.Pending, 4)
+		r.wantOnly(sub, record.Pending, 4)
 		r.change(sub, subscription.Settings{Active: subscription.Set(new(false))})
-		r.wantOnly(sub, delivery.Succeeded, 4)
+		r.wantOnly(sub, record.Succeeded, 4)
 		r.pass(time.Minute, time.Second)
-		r.wantOnly(sub, delivery.Succeeded, 4)
+		r.wantOnly(sub, record.Succeeded, 4)
 	})
 }
 
 func TestAFailedTestIsNoDeadLetter(t *testing.T) {
 	inEitherOrder(t, func(r *rig, sub string) {
 		r.answers(http.StatusInternalServerError)
-		servicetest.Must(r.Deliveries.SendTest(r.t.Context(), r.Admin, sub, idempotency.None))(r.t)
+		servicetest.Must(r.Deliveries.SendTest(r.t.Context(), r.Admin, sub, ""))(r.t)
 		r.pass(time.Minute, time.Second)
-		r.wantOnly(sub, delivery.Failed, 2)
+		r.wantOnly(sub, record.Failed, 2)
 		r.wantDeadLetters(0)
 	})
 }
@@ -91,7 +90,7 @@ func TestTheSweepDropsTheDeadLettersOfWhatHasSinceSucceeded(t *testing.T) {
 
 		// The success comes only with a retry of the recovery, after the record has stopped saying "failed".
 		r.change(sub, subscription.Settings{Active: subscription.Set(new(true))})
-		servicetest.Check(r.t, r.Deliveries.Recover(r.t.Context(), r.Admin, sub, time.Time{}, idempotency.None))
+		servicetest.Check(r.t, r.Deliveries.Recover(r.t.Context(), r.Admin, sub, time.Time{}, ""))
 		r.Work()
 		r.answers(http.StatusOK)
 		r.pass(5*time.Minute, 10*time.Second)
@@ -136,8 +135,7 @@ func TestARequestWithAKeyActsOnceWhicheverWriteFails(t *testing.T) {
 				}
 				return errLost
 			}
-			key := servicetest.Must(idempotency.NewKey(r.Admin.Org, string(r.Admin.Ref), "k"))(t)
-			send := func() (string, error) { return r.Deliveries.SendTest(t.Context(), r.Admin, sub, key) }
+			send := func() (string, error) { return r.Deliveries.SendTest(t.Context(), r.Admin, sub, "k") }
 			if _, err := send(); (err != nil) != (test.write == 1 && !test.applied) {
 				t.Errorf("the first try returned %v", err)
 			}

@@ -3,43 +3,43 @@ package delivery
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
-	"sync"
 
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// A bundle is tasks for one subscription, which share their reads.
+// A bundle is messages for one subscription that were merged into one, so that their tasks share their reads.
 type bundle struct {
-	message
-	// sources are the indexes of the messages that the tasks came in.
+	schedule.Message
+	// sources are the indexes of the messages that it was made of.
 	sources []int
-}
-
-func (b *bundle) canTake(m *message) bool {
-	alone := b.Wake || m.Wake || b.isScan() || m.isScan() || b.byHand() || m.byHand()
-	return !alone && b.Waits == m.Waits && b.Ticket == m.Ticket && len(b.Tasks)+len(m.Tasks) <= maxTasks
 }
 
 // Deliver works on queue messages concurrently, and returns an error for each
 // that must come again. A receiver's failure is not such an error.
-func (s *Service) Deliver(ctx context.Context, messages []port.Received) []error {
+func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error {
 	errs := make([]error, len(messages))
 	var bundles []*bundle
-	open := map[route]*bundle{}
+	latest := map[subscription.Key]*bundle{}
 	for i, received := range messages {
-		m, err := decodeMessage(received.Body)
-		if errs[i] = err; err != nil {
+		m, err := schedule.Decode(received.Body)
+		if err != nil {
+			errs[i] = err
 			continue
 		}
-		if b := open[m.route()]; b != nil && b.canTake(&m) {
-			b.Tasks, b.sources = append(b.Tasks, m.Tasks...), append(b.sources, i)
-			continue
+		b := latest[m.To()]
+		if b == nil || !b.Merge(&m) {
+			b = &bundle{Message: m}
+			latest[m.To()] = b
+			bundles = append(bundles, b)
 		}
-		open[m.route()] = &bundle{m, []int{i}}
-		bundles = append(bundles, open[m.route()])
+		b.sources = append(b.sources, i)
 	}
-	for i, err := range concurrently(len(bundles), func(i int) error { return s.handle(ctx, bundles[i].message) }) {
+	for i, err := range parallel.Do(len(bundles), func(i int) error { return e.handle(ctx, &bundles[i].Message) }) {
 		for _, source := range bundles[i].sources {
 			errs[source] = err
 		}
@@ -47,35 +47,59 @@ func (s *Service) Deliver(ctx context.Context, messages []port.Received) []error
 	return errs
 }
 
-func (s *Service) handle(ctx context.Context, m message) error {
-	switch {
-	case m.Wake:
-		return s.lead(ctx, m.route(), m.Alarm)
-	case m.isScan():
-		return s.scan(ctx, m)
+func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
+	switch m.Kind() {
+	case schedule.KindWake:
+		return e.ordered.Wake(ctx, m.To(), m.WakeAt)
+	case schedule.KindRedispatch:
+		return e.dispatcher.Redispatch(ctx, m.To(), m.Range)
+	case schedule.KindRecover:
+		return e.withSubscription(ctx, m, e.recover)
+	case schedule.KindAnnounce:
+		return e.withSubscription(ctx, m, e.announce)
 	}
-	return s.visit(ctx, m)
+	release, ok := e.limiter.Acquire(ctx, m.To(), len(m.Tasks))
+	if !ok {
+		clock := e.config.Clock
+		return e.config.Queue.Postpone(ctx, *m, clock.Now().Add(clock.Jitter(flow.LimiterWait)))
+	}
+	defer release()
+	// The subscription is read after the wait, so that a change to it holds for the next attempt.
+	return e.withSubscription(ctx, m, e.attempt)
 }
 
-// concurrently calls work for 0 to n-1. A panic becomes that call's error, so
-// a poisonous message reaches the dead-letter queue and takes no other with it.
-func concurrently(n int, work func(i int) error) []error {
-	errs := make([]error, n)
-	call := func(i int) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				errs[i] = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
-		errs[i] = work(i)
+func (e *Engine) withSubscription(ctx context.Context, m *schedule.Message, work func(context.Context, subscription.Owned, *schedule.Message) error) error {
+	sub, err := e.config.Subscriptions.Load(ctx, m.Org, m.Subscription)
+	if problem.Is(err, problem.CodeNotFound) {
+		return nil // it was forgotten, long after it was disabled
 	}
-	var others sync.WaitGroup
-	for i := 1; i < n; i++ {
-		others.Go(func() { call(i) })
+	if err != nil {
+		return fmt.Errorf("load subscription %s: %w", m.Subscription, err)
 	}
-	if n > 0 {
-		call(0)
+	return work(ctx, sub, m)
+}
+
+func (e *Engine) attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
+	// This may be the message whose attempt disabled the subscription, come again after a crash.
+	if err := e.notices.AnnounceDisabling(ctx, sub); err != nil {
+		return err
 	}
-	others.Wait()
-	return errs
+	if sub.Order.On() {
+		return e.ordered.Attempt(ctx, sub, m)
+	}
+	return e.unordered.Attempt(ctx, sub, m)
+}
+
+func (e *Engine) recover(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
+	switch {
+	case !sub.Receives():
+		return nil // switching a subscription off ends its recovery
+	case sub.Order.On():
+		return e.ordered.Recover(ctx, m)
+	}
+	return e.dispatcher.Recover(ctx, sub, m.Range)
+}
+
+func (e *Engine) announce(ctx context.Context, sub subscription.Owned, _ *schedule.Message) error {
+	return e.notices.AnnounceDisabling(ctx, sub)
 }

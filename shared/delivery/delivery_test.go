@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/eventail-dev/eventail/shared/access"
-	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -66,8 +66,8 @@ func (r *rig) change(id string, settings subscription.Settings) {
 	servicetest.Must(r.Subscriptions.Update(r.t.Context(), r.Admin, id, settings, etag.Always))(r.t)
 }
 
-func (r *rig) deliveries(id string) []delivery.Record {
-	records, _, err := r.Deliveries.List(r.t.Context(), r.Admin, delivery.ListQuery{SubscriptionID: id, Limit: 1000})
+func (r *rig) deliveries(id string) []record.Record {
+	records, _, err := r.Deliveries.List(r.t.Context(), r.Admin, id, record.Query{Limit: 1000})
 	servicetest.Check(r.t, err)
 	return records
 }
@@ -101,15 +101,15 @@ func TestTheWholeScheduleEndsInTheDeadLetterQueue(t *testing.T) {
 	sub := r.subscribe("a")
 	r.Publish(`{"type":"a"}`)
 	r.Work()
-	for i, wait := range delivery.DefaultSchedule {
+	for i, wait := range record.DefaultSchedule {
 		r.pass(wait-time.Millisecond, wait-time.Millisecond)
-		if record := r.deliveries(sub)[0]; record.Status != delivery.Pending || record.Attempts != i+1 {
-			t.Fatalf("just before retry %d: %s after %d attempts", i+1, record.Status, record.Attempts)
+		if got := r.deliveries(sub)[0]; got.Status != record.Pending || got.Attempts != i+1 {
+			t.Fatalf("just before retry %d: %s after %d attempts", i+1, got.Status, got.Attempts)
 		}
 		r.pass(time.Millisecond, time.Millisecond)
 	}
-	if record := r.deliveries(sub)[0]; record.Status != delivery.Failed || record.Attempts != 11 || len(r.sent) != 11 {
-		t.Errorf("got %s after %d attempts and %d requests, want failed after 11", record.Status, record.Attempts, len(r.sent))
+	if got := r.deliveries(sub)[0]; got.Status != record.Failed || got.Attempts != 11 || len(r.sent) != 11 {
+		t.Errorf("got %s after %d attempts and %d requests, want failed after 11", got.Status, got.Attempts, len(r.sent))
 	}
 	if dead := r.Drain(port.Exhausted); len(dead) != 1 {
 		t.Errorf("got %d dead letters, want 1", len(dead))
@@ -181,8 +181,8 @@ func TestDeliveriesPageNewestFirstAcrossShards(t *testing.T) {
 		want = append([]string{r.Publish(fmt.Sprintf(`{"type":"a","data":%d}`, i)).ID}, want...)
 	}
 	r.Work()
-	for query := (delivery.ListQuery{SubscriptionID: sub, Limit: 7}); ; {
-		records, next, err := r.Deliveries.List(t.Context(), r.Admin, query)
+	for query := (record.Query{Limit: 7}); ; {
+		records, next, err := r.Deliveries.List(t.Context(), r.Admin, sub, query)
 		servicetest.Check(t, err)
 		for _, record := range records {
 			got = append(got, record.EventID)

@@ -11,10 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
-	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -79,7 +78,7 @@ func TestADisablingIsAnnouncedOnceWhereverTheProcessDies(t *testing.T) {
 		if got := len(r.logged(event.TypeSubscriptionDisabled)); got != 1 || r.load(sub).DisabledReason != subscription.ReasonGone {
 			t.Errorf("got %d events and the reason %q, want 1 and gone", got, r.load(sub).DisabledReason)
 		}
-		r.wantStatus(sub, delivery.Failed, 1)
+		r.wantStatus(sub, record.Failed, 1)
 	}
 }
 
@@ -89,7 +88,7 @@ func TestFailingToDeliverANoticeRecordsNoOther(t *testing.T) {
 	sub := r.subscribe("*")
 	r.publish(1)
 	r.pass(10*time.Second, time.Second)
-	r.wantStatus(sub, delivery.Failed, 2)
+	r.wantStatus(sub, record.Failed, 2)
 	if got := len(r.logged(event.TypeDeliveryFailed)); got != 1 {
 		t.Errorf("got %d notices, want 1", got)
 	}
@@ -109,7 +108,7 @@ func TestALargeRecoveryRunsInStepsThatCanBeRepeated(t *testing.T) {
 		}
 	}
 	r.change(sub, subscription.Settings{Active: subscription.Set(new(true))})
-	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, sub, start, idempotency.None))
+	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, sub, start, ""))
 	firstStep := r.Drain(port.FirstAttempts)
 	servicetest.Check(t, errors.Join(r.Deliveries.Deliver(t.Context(), slices.Repeat(firstStep, 2))...))
 	r.Work()
@@ -147,13 +146,13 @@ func TestTheRateLimitHoldsAcrossProcessesAndUsesNoAttempt(t *testing.T) {
 			if len(receiver.times) != 20*rate {
 				t.Errorf("at a rate of %d, %d requests came in 25 s, want %d", rate, len(receiver.times), 20*rate)
 			}
-			r.wantStatus(sub, delivery.Succeeded, 20*rate)
+			r.wantStatus(sub, record.Succeeded, 20*rate)
 		})
 	}
 }
 
 // runLambdas gives each message a process of its own, while the bubble's time passes.
-func (r *rig) runLambdas(sender delivery.Sender, total time.Duration) {
+func (r *rig) runLambdas(sender webhook.Poster, total time.Duration) {
 	const step = 100 * time.Millisecond
 	backend := r.Store.Backend()
 	backend.Shared = true

@@ -10,8 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
-	"github.com/eventail-dev/eventail/shared/idempotency"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -24,11 +23,11 @@ func (r *rig) publish(count int) {
 	}
 }
 
-func (r *rig) wantStatus(sub string, status delivery.Status, count int) {
+func (r *rig) wantStatus(sub string, status record.Status, count int) {
 	r.t.Helper()
 	got := 0
-	for _, record := range r.deliveries(sub) {
-		if record.Status == status {
+	for _, delivered := range r.deliveries(sub) {
+		if delivered.Status == status {
 			got++
 		}
 	}
@@ -47,13 +46,13 @@ func TestAHangingEndpointIsParkedAndProbed(t *testing.T) {
 	if len(r.sent) != 13 {
 		t.Errorf("%d requests in the first minute, want 13", len(r.sent))
 	}
-	test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, idempotency.None))(t)
+	test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, ""))(t)
 	if r.Work(); r.sent[len(r.sent)-1].ID != test {
 		t.Error("a test send was parked")
 	}
 	r.answers(http.StatusOK)
 	r.pass(time.Minute, time.Second)
-	r.wantStatus(sub, delivery.Succeeded, 201)
+	r.wantStatus(sub, record.Succeeded, 201)
 }
 
 func TestPromptErrorsKeepTheirSchedule(t *testing.T) {
@@ -62,7 +61,7 @@ func TestPromptErrorsKeepTheirSchedule(t *testing.T) {
 	sub := r.subscribe("a")
 	r.publish(100)
 	r.pass(2*time.Second, time.Second)
-	r.wantStatus(sub, delivery.Failed, 100)
+	r.wantStatus(sub, record.Failed, 100)
 }
 
 // A slowReceiver takes ten seconds over each request.

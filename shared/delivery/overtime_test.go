@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
@@ -21,7 +21,7 @@ func (c racingClock) Now() time.Time {
 
 func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	r := newRig(t)
-	r.Deliveries.Clock = racingClock{r.Clock}
+	r.Deliveries.Engine = core.New(r.Core.Backend, core.Config{Clock: racingClock{r.Clock}, Sender: r}).Deliveries
 	filtered, ordered := r.subscribe("a"), r.subscribe("a")
 	r.change(filtered, subscription.Settings{Filter: subscription.Set("data.n != 1")})
 	r.change(ordered, subscription.Settings{Filter: subscription.Set("data.n != 0"), Ordered: subscription.Set(true)})
@@ -34,7 +34,7 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
 	messages := r.Drain(port.FirstAttempts)
 	if len(messages) != 4 {
-		t.Fatalf("want a message for each commit and one for the line, got %v", messages)
+		t.Fatalf("want a message for each commit and one wake, got %v", messages)
 	}
 	for _, message := range messages {
 		servicetest.Check(t, r.Deliveries.Deliver(t.Context(), []port.Received{message})[0])
@@ -46,7 +46,7 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	missed := []string{r.Publish(`{"type":"b","data":{"n":0}}`).ID, r.Publish(`{"type":"b","data":{"n":2}}`).ID}
 	r.change(filtered, subscription.Settings{Active: subscription.Set(new(true))})
 	r.sent = nil
-	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, filtered, time.Time{}, idempotency.None))
+	servicetest.Check(t, r.Deliveries.Recover(t.Context(), r.Admin, filtered, time.Time{}, ""))
 	r.Work()
 	r.wantSent(missed...)
 }

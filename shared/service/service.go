@@ -16,7 +16,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/catalog"
 	"github.com/eventail-dev/eventail/shared/consumer"
-	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -32,7 +31,7 @@ type Service struct {
 	Events        *Events
 	Consumers     *Consumers
 	Subscriptions *Subscriptions
-	Deliveries    *delivery.Service
+	Deliveries    *Deliveries
 	Catalog       Catalog
 	Ingest        Ingest
 	Organizations Organizations
@@ -71,7 +70,7 @@ func Around(c *core.Core) *Service {
 		Events:        events,
 		Consumers:     &Consumers{store: consumers},
 		Subscriptions: &Subscriptions{core: c, catalog: types},
-		Deliveries:    c.Deliveries,
+		Deliveries:    &Deliveries{Engine: c.Deliveries, core: c},
 		Catalog:       types,
 		Ingest:        &ingest.Service{Directory: c.Directory, Publish: events.Publish, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger},
 		Organizations: c.Directory,

@@ -6,8 +6,10 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/catalog"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/idempotency"
+	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -33,7 +35,7 @@ func (s *Subscriptions) Get(ctx context.Context, caller *access.Caller, id strin
 // Create adds a subscription of the caller's, for the events recorded from now on.
 // A repeat with the same idempotency key gets the first answer, even if the catalog would refuse it by now.
 func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, settings subscription.Settings, idempotencyKey string) (subscription.Saved, error) {
-	key, err := RequestKey(caller, idempotencyKey, "createSubscription", settings)
+	key, err := requestKey(caller, idempotencyKey, "createSubscription", settings)
 	if err != nil {
 		return subscription.Saved{}, err
 	}
@@ -60,8 +62,19 @@ func (s *Subscriptions) Update(ctx context.Context, caller *access.Caller, id st
 	if err != nil {
 		return subscription.Saved{}, err
 	}
-	s.core.Deliveries.Resume(ctx, caller.Org, saved.Subscription)
+	s.wakeCursor(ctx, caller.Org, saved.Subscription)
 	return saved, nil
+}
+
+// wakeCursor only logs a failure, because the change is stored, and the sweep wakes the cursor within a minute.
+func (s *Subscriptions) wakeCursor(ctx context.Context, org string, sub *subscription.Subscription) {
+	if sub.Order.Mode() == subscription.NeverOrdered {
+		return
+	}
+	wake := schedule.Wake(subscription.Key{Org: org, ID: sub.ID}, time.Time{})
+	if err := s.core.Queue.Send(ctx, port.FirstAttempts, wake); err != nil {
+		s.core.Logger.WarnContext(ctx, "wake an ordered subscription", "org", org, "subscription", sub.ID, "error", err)
+	}
 }
 
 // Disable switches a subscription off, and keeps its record and its history.
@@ -112,7 +125,7 @@ func (s *Subscriptions) RotateSecret(ctx context.Context, caller *access.Caller,
 	if rotation.OverlapSeconds < 0 || rotation.OverlapSeconds > most {
 		return subscription.Saved{}, problem.Field("overlapSeconds", "must be from 0 to %d", most)
 	}
-	key, err := RequestKey(caller, idempotencyKey, "rotateSecret", id, rotation)
+	key, err := requestKey(caller, idempotencyKey, "rotateSecret", id, rotation)
 	if err != nil {
 		return subscription.Saved{}, err
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -23,7 +25,7 @@ type Config struct {
 	Retention     time.Duration
 	RetrySchedule []time.Duration
 	Guard         webhook.Guard
-	Sender        delivery.Sender
+	Sender        webhook.Poster
 	Clock         port.Clock
 	Logger        *slog.Logger
 }
@@ -36,7 +38,9 @@ type Core struct {
 	Directory     *access.Directory
 	Log           *eventlog.Log
 	Subscriptions *subscription.Store
-	Deliveries    *delivery.Service
+	Records       *record.Store
+	Queue         *schedule.Queue
+	Deliveries    *delivery.Engine
 }
 
 // New wires the concepts together. It starts nothing and reads nothing.
@@ -49,7 +53,7 @@ func New(backend port.Backend, config Config) *Core {
 		config.Sender = webhook.NewSender(config.Guard, clock, nil)
 	}
 	if config.RetrySchedule == nil {
-		config.RetrySchedule = delivery.DefaultSchedule
+		config.RetrySchedule = record.DefaultSchedule
 	}
 	c := &Core{
 		Backend:   backend,
@@ -59,17 +63,19 @@ func New(backend port.Backend, config Config) *Core {
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention)),
 	}
 	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard)
-	c.Deliveries = &delivery.Service{
-		Tables:        backend.Tables,
-		Queues:        backend.Queues,
-		Shared:        backend.Shared,
-		Clock:         clock,
+	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
+	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger}
+	c.Deliveries = delivery.New(delivery.Config{
+		Backend:       backend,
 		Log:           c.Log,
 		Directory:     c.Directory,
 		Subscriptions: c.Subscriptions,
-		Sender:        config.Sender,
-		Schedule:      config.RetrySchedule,
+		Records:       c.Records,
+		Queue:         c.Queue,
+		Policy:        record.Policy{Schedule: config.RetrySchedule},
+		Destinations:  destinations{subscriptions: c.Subscriptions, webhooks: config.Sender}.open,
+		Clock:         clock,
 		Logger:        c.Logger,
-	}
+	})
 	return c
 }

@@ -1,0 +1,159 @@
+// Package attempt makes one request to a subscription's destination, for ordered and unordered delivery alike.
+//
+// A worker takes these steps, and then enters the outcome in the delivery's record:
+//
+//  1. ApproachSlot sleeps for most of the wait that a rate limit asks for.
+//  2. Event reads the event, and checks that the subscription's owner may still see it.
+//  3. Send makes the request in its slot, and disables a subscription whose receiver is gone or has failed for too long.
+package attempt
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/notice"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/destination"
+	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// maxFailingTime is how long every attempt may fail before the subscription is disabled.
+const maxFailingTime = 5 * 24 * time.Hour
+
+// An Opener returns a subscription's destination.
+type Opener func(context.Context, subscription.Owned) (destination.Destination, error)
+
+// A Sender makes attempts.
+type Sender struct {
+	Open          Opener
+	Log           *eventlog.Log
+	Subscriptions *subscription.Store
+	Flow          *flow.Store
+	Notices       *notice.Publisher
+	Clock         port.Clock
+	Logger        *slog.Logger
+}
+
+// A Request is one attempt on its way through the steps.
+type Request struct {
+	// Sub is replaced by a step that reads it again or disables it.
+	Sub subscription.Owned
+	// Slot, unless zero, is when the rate limit lets the request go, and Deferrals is what it was acquired with.
+	Slot      time.Time
+	Deferrals flow.Deferrals
+	// FailingSince is that of the flow.State that was read before the request.
+	FailingSince time.Time
+	// Outcome is nil until the request has been made.
+	Outcome *destination.Outcome
+}
+
+// ApproachSlot sleeps until just before the request's slot, if it has one, and then
+// reads the subscription again, so that a change made meanwhile holds for this attempt too.
+func (s *Sender) ApproachSlot(ctx context.Context, r *Request) (err error) {
+	if r.Slot.IsZero() {
+		return nil
+	}
+	wait := r.Slot.Sub(s.Clock.Now()) - 2*r.Deferrals.SlotMargin()
+	if wait <= 0 {
+		return nil
+	}
+	if err := port.Sleep(ctx, wait); err != nil {
+		return err
+	}
+	r.Sub, err = s.Subscriptions.Load(ctx, r.Sub.By.Org, r.Sub.ID)
+	return err
+}
+
+// Event returns a task's event or, if that may not be sent, the reason for which its delivery fails.
+func (s *Sender) Event(ctx context.Context, sub subscription.Owned, task *record.Task) (e event.Event, reason string, err error) {
+	if task.IsTest() {
+		return event.Event{ID: task.EventID, Meta: event.Meta{Type: task.EventType}, JSON: []byte(task.TestBody)}, "", nil
+	}
+	e, err = s.Log.Kept(ctx, sub.By.Org, task.EventID)
+	switch {
+	case problem.Is(err, problem.CodeNotFound):
+		return e, record.ReasonExpired, nil
+	case err != nil:
+		return e, "", err
+	case !sub.By.Sees(&e.Meta):
+		return e, record.ReasonNotPermitted, nil
+	}
+	return e, "", nil
+}
+
+// Send makes the request and sets its Outcome, unless it has missed its slot. A receiver's failure is not an error.
+func (s *Sender) Send(ctx context.Context, r *Request, events ...event.Event) error {
+	receiver, err := s.Open(ctx, r.Sub)
+	if err != nil {
+		return err
+	}
+	message := receiver.Render(events)
+	if !s.awaitSlot(ctx, r.Slot) {
+		return nil
+	}
+	outcome := receiver.Send(ctx, message)
+	if ctx.Err() != nil {
+		return ctx.Err() // this process is stopping, which is not the receiver's failure
+	}
+	r.Outcome = &outcome
+	if !outcome.OK() {
+		s.Logger.InfoContext(ctx, "webhook attempt failed", "org", r.Sub.By.Org, "subscription", r.Sub.ID,
+			"event", message.ID, "stage", outcome.Stage, "status", outcome.Code)
+	}
+	return s.checkHealth(ctx, r)
+}
+
+// awaitSlot sleeps until the slot, if there is one, and reports whether it is still open.
+func (s *Sender) awaitSlot(ctx context.Context, slot time.Time) bool {
+	if slot.IsZero() {
+		return true
+	}
+	if err := port.Sleep(ctx, slot.Sub(s.Clock.Now())); err != nil {
+		return false
+	}
+	return s.Clock.Now().Sub(slot) <= flow.SlotTolerance
+}
+
+// checkHealth disables the subscription if the outcome calls for that. A success stops the count towards maxFailingTime.
+// Both come before the attempt is recorded, so after a crash they are repeated with the attempt.
+func (s *Sender) checkHealth(ctx context.Context, r *Request) (err error) {
+	switch {
+	case r.Outcome.Verdict == destination.Gone:
+		r.Sub, err = s.Notices.Disable(ctx, r.Sub, subscription.ReasonGone)
+	case r.Outcome.OK() && !r.FailingSince.IsZero():
+		err = s.endFailing(ctx, r)
+	case !r.Outcome.OK() && failedTooLong(r.FailingSince, r.Outcome):
+		err = s.disableIfStillFailing(ctx, r)
+	}
+	return err
+}
+
+func failedTooLong(since time.Time, outcome *destination.Outcome) bool {
+	return !since.IsZero() && outcome.At.Sub(since) >= maxFailingTime
+}
+
+func (s *Sender) endFailing(ctx context.Context, r *Request) error {
+	state, err := s.Flow.Read(ctx, r.Sub)
+	if err != nil {
+		return err
+	}
+	return s.Flow.Update(ctx, &state, func(now time.Time) bool {
+		return state.Observe([]*destination.Outcome{r.Outcome}, now)
+	})
+}
+
+// disableIfStillFailing reads the state again, because another attempt may have succeeded while this one ran.
+func (s *Sender) disableIfStillFailing(ctx context.Context, r *Request) error {
+	state, err := s.Flow.Read(ctx, r.Sub)
+	if err != nil || !failedTooLong(state.FailingSince, r.Outcome) {
+		return err
+	}
+	r.Sub, err = s.Notices.Disable(ctx, r.Sub, subscription.ReasonFailing)
+	return err
+}

@@ -1,0 +1,139 @@
+// Package flow decides how many requests a subscription's receiver gets, and when, so that a slow one can't slow the others.
+//
+// Three controls share one stored State, which all processes read:
+//
+//   - the breaker holds back the deliveries of a receiver that keeps stalling;
+//   - the concurrency cap holds a slow receiver to MaxConcurrency requests at once;
+//   - the rate limit, if the subscription has one, gives each request a slot in time.
+//
+// Being held back uses up no attempt. The breaker is the one control with states:
+//
+//	           5 stalls in a row           the pause ends
+//	Closed ─────────────────────▶ Open ─────────────────▶ HalfOpen
+//	   ▲                          │  ▲                        │
+//	   └── an attempt that does ──┘  └── one probe is sent ───┘
+//	       not stall
+//
+// Every rule is a function of the state and the time, and touches no storage. Store reads
+// and writes the state, and Limiter holds the cap within one process, with no storage at all.
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/destination"
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+// A State is what all processes know of a subscription's receiver. Each attempt
+// reads it, but while the receiver is healthy and has no rate limit, none writes it.
+type State struct {
+	port.Stored `json:"-"`
+	// Epoch is the subscription's. In a new one, all but the rate limit starts afresh.
+	Epoch string `json:"endpoint"`
+	// FailingSince is the first failure since the last success.
+	FailingSince time.Time `json:"failingSince,omitzero"`
+	Breaker      breaker   `json:"breaker,omitzero"`
+	InFlight     inFlight  `json:"crowd,omitzero"`
+	RateLimit    rateLimit `json:"pace,omitzero"`
+}
+
+// A Demand asks to make some requests side by side.
+type Demand struct {
+	// ID tells these requests from others that are in flight.
+	ID    string
+	Count int
+	// Manual says that a client asked for this one request. It passes the breaker, the cap and the
+	// rate limit's reservations, since the client is finding out whether the receiver works.
+	Manual bool
+	// Rate is the subscription's limit, or 0.
+	Rate float64
+	// Reservation, unless zero, is from an earlier grant.
+	Reservation Reservation
+	Deferrals   Deferrals
+}
+
+// A Grant splits a demand's requests three ways, in this order: allowed, reserved and deferred.
+type Grant struct {
+	id string
+	// probe says that a half-open breaker allowed the request.
+	probe bool
+
+	// Allowed is how many may be made now. Under a rate limit, Slots has the time for each.
+	Allowed int
+	Slots   []time.Time
+	// Reserved got no slot soon enough, and come back with a reservation.
+	Reserved []Reserved
+	// Deferred is how many the breaker or the cap held back. They ask again after about Wait.
+	Deferred int
+	Wait     time.Duration
+}
+
+// Acquire answers a demand, and reports whether that changed the state.
+func (s *State) Acquire(demand Demand, now time.Time) (grant Grant, changed bool) {
+	grant = Grant{id: demand.ID, Allowed: demand.Count}
+	circuit := s.Breaker.state(now)
+	switch {
+	case demand.Manual:
+	case circuit == open:
+		grant.Allowed, grant.Wait = 0, s.Breaker.pause(now)
+	case circuit == halfOpen:
+		grant.Allowed, grant.Wait = 1, s.Breaker.pause(now)
+	case s.InFlight.counting(now):
+		grant.Allowed, grant.Wait = min(demand.Count, s.InFlight.room(now)), demand.Deferrals.Backoff()
+	}
+	grant.Deferred = demand.Count - grant.Allowed
+
+	if demand.Rate > 0 && grant.Allowed > 0 {
+		grant.Slots, grant.Reserved = s.RateLimit.acquire(demand, grant.Allowed, now)
+		grant.Allowed = len(grant.Slots)
+		changed = true
+	}
+	if grant.Allowed == 0 {
+		return grant, changed
+	}
+	if circuit == halfOpen && !demand.Manual {
+		grant.probe = true
+		s.Breaker.startProbe(now)
+		changed = true
+	}
+	if s.InFlight.counting(now) {
+		s.InFlight.add(grant.id, grant.Allowed, now)
+		changed = true
+	}
+	return grant, changed
+}
+
+// Release ends a grant with the outcomes of its requests, and reports whether that changed the state.
+func (s *State) Release(grant *Grant, outcomes []*destination.Outcome, now time.Time) (changed bool) {
+	changed = s.InFlight.remove(grant.id, now)
+	if grant.probe && len(outcomes) == 0 && s.Breaker.tripped() {
+		s.Breaker.ProbeAt = now // no request was made after all, so the next may probe
+		changed = true
+	}
+	return s.Observe(outcomes, now) || changed
+}
+
+// Observe takes in the outcomes of attempts that ran side by side, and reports whether that changed the state.
+func (s *State) Observe(outcomes []*destination.Outcome, now time.Time) (changed bool) {
+	if len(outcomes) == 0 {
+		return false
+	}
+	before := s.FailingSince
+	if slices.ContainsFunc(outcomes, (*destination.Outcome).OK) {
+		s.FailingSince = time.Time{}
+	} else if before.IsZero() {
+		s.FailingSince = outcomes[0].At.UTC()
+	}
+	return s.Breaker.observe(outcomes, now) || !s.FailingSince.Equal(before)
+}
+
+// Deferrals counts the times that some work was put off without an attempt.
+type Deferrals uint8
+
+// Next counts one more, up to where Backoff has stopped growing.
+func (d Deferrals) Next() Deferrals { return min(d+1, 10) }
+
+// Backoff is how long to put the work off: a second at first, doubling up to five minutes.
+func (d Deferrals) Backoff() time.Duration { return min(time.Second<<d, longestPause) }

@@ -1,0 +1,123 @@
+package flow
+
+import (
+	"math"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+const (
+	// SlotTolerance is how late after its slot a request may still go out. Slots are
+	// spread that much wider, so no second holds more requests than the rate.
+	SlotTolerance = 50 * time.Millisecond
+	// How far ahead slots are given out, to be slept for. The holder of a reservation
+	// comes a little early and may find the slots behind time, so it looks further.
+	newcomerWindow    = time.Second
+	reservationWindow = 4 * time.Second
+	// earlyReturn makes up for SQS, which rounds delays up to whole seconds.
+	earlyReturn = time.Second
+)
+
+// A rateLimit spaces a subscription's requests evenly, across processes. Requests that get no slot
+// soon get a reservation for later, so they come back at the rate and not all at once.
+type rateLimit struct {
+	Rate     float64   `json:"rate"`
+	LastSlot time.Time `json:"lastSlot"`
+	// ReservedUntil is the end of the last reservation.
+	ReservedUntil time.Time `json:"lineEnd,omitzero"`
+}
+
+// A Reservation is a time at which to ask for slots ahead of newcomers. It is void once the rate changes.
+type Reservation struct {
+	Rate float64   `json:"rate"`
+	At   time.Time `json:"at"`
+}
+
+// Reserved is some requests that share a reservation: about a second's worth.
+type Reserved struct {
+	Count       int
+	Reservation Reservation
+}
+
+func (r Reservation) validAt(rate float64) bool { return r.Rate > 0 && r.Rate == rate }
+
+// TooEarly reports whether the reservation is valid, and still too far off to ask for slots.
+func (r Reservation) TooEarly(rate float64, now time.Time) bool {
+	return r.validAt(rate) && r.At.Sub(now) > reservationWindow
+}
+
+// ReturnAt is when the holder should come back. It is never far off, so that a raised limit is soon felt.
+func (r Reservation) ReturnAt(now time.Time) time.Time {
+	return now.Add(min(r.At.Sub(now)-earlyReturn, port.MaxDelay))
+}
+
+// SlotMargin is the time allowed for storage between getting a slot and using it.
+// It grows with each deferral, so that slow storage can't make a task miss every slot.
+func (d Deferrals) SlotMargin() time.Duration { return 50 * time.Millisecond << min(d, 4) }
+
+// AcquireSlot is for a subscription that sends one request at a time, and so needs neither
+// the breaker, the cap nor a reservation. It returns a slot or, if none is near, the time to ask again.
+func (s *State) AcquireSlot(rate float64, deferrals Deferrals, now time.Time) (at time.Time, ok bool) {
+	limit := &s.RateLimit
+	limit.Rate = rate
+	slots := limit.take(1, now.Add(deferrals.SlotMargin()), reservationWindow)
+	if len(slots) == 0 {
+		return limit.nextSlot().Add(-earlyReturn), false
+	}
+	return slots[0], true
+}
+
+// acquire returns slots for as many of n requests as it can, and reservations for the rest.
+func (l *rateLimit) acquire(demand Demand, n int, now time.Time) (slots []time.Time, reserved []Reserved) {
+	if l.Rate != demand.Rate {
+		l.Rate, l.ReservedUntil = demand.Rate, time.Time{}
+	}
+	earliest := now.Add(demand.Deferrals.SlotMargin())
+	switch {
+	case demand.Manual || demand.Reservation.validAt(l.Rate):
+		slots = l.take(n, earliest, reservationWindow)
+	case l.ReservedUntil.After(later(l.nextSlot(), earliest)):
+		// The next slots are reserved. If newcomers took them, a steady flow of new events would starve the backlog.
+	default:
+		slots = l.take(n, earliest, newcomerWindow)
+	}
+	return slots, l.reserve(n-len(slots), now)
+}
+
+// take returns up to n slots, from earliest to a window after it.
+func (l *rateLimit) take(n int, earliest time.Time, window time.Duration) (slots []time.Time) {
+	for len(slots) < n {
+		slot := later(l.nextSlot(), earliest)
+		if slot.Sub(earliest) > window {
+			break
+		}
+		slots = append(slots, slot)
+		l.LastSlot = slot
+	}
+	return slots
+}
+
+func (l *rateLimit) reserve(n int, now time.Time) (reserved []Reserved) {
+	for n > 0 {
+		count := min(n, int(math.Ceil(l.Rate)))
+		at := later(later(l.ReservedUntil, l.nextSlot()), now)
+		reserved = append(reserved, Reserved{count, Reservation{l.Rate, at}})
+		l.ReservedUntil = at.Add(time.Duration(count) * l.interval())
+		n -= count
+	}
+	return reserved
+}
+
+func (l *rateLimit) nextSlot() time.Time { return l.LastSlot.Add(l.interval()) }
+
+func (l *rateLimit) interval() time.Duration {
+	return time.Duration(float64(time.Second+SlotTolerance) / l.Rate)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

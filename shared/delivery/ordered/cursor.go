@@ -1,0 +1,172 @@
+package ordered
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// A cursor is an ordered subscription's place in the log. Only the holder
+// of its lease changes it, except that anyone may add a side task.
+type cursor struct {
+	port.Stored `json:"-"`
+	// Switch is the last of the subscription's Order.Switches that was acted on.
+	Switch int `json:"switch"`
+	// All up to the commit at After, and the first Taken events of the next, is done or in the batch.
+	After uint64 `json:"after"`
+	Taken int    `json:"taken,omitzero"`
+	// Recovery is a range in which events are owed even if the subscription was inactive.
+	Recovery schedule.Range `json:"recovery,omitzero"`
+
+	Batch []record.Task `json:"hand,omitempty"`
+	// Failures counts the batch's failed attempts in the subscription's Epoch, and RetryAt is when to try again.
+	Epoch    string    `json:"endpoint"`
+	Failures int       `json:"step,omitzero"`
+	RetryAt  time.Time `json:"nextAt,omitzero"`
+
+	SideTasks []sideTask `json:"errands,omitempty"`
+
+	// Holder is the last lease under which the cursor was written. LeaseUntil is zero once that is released.
+	Holder     string    `json:"leader,omitempty"`
+	LeaseUntil time.Time `json:"ledUntil,omitzero"`
+
+	// records are those of the batch's events, or nil if they have not been read.
+	records []record.Record
+}
+
+// A sideTask is a message with one task, or a recovery's range, that waits for the lease's holder.
+type sideTask struct {
+	ID      string           `json:"id"`
+	Message schedule.Message `json:"message"`
+}
+
+func cursorKey(sub subscription.Key) port.Key {
+	return port.Key{Table: port.Deliveries, Partition: "line/" + sub.Org + "/" + sub.ID, Sort: port.Only}
+}
+
+// A state says what a cursor's holder does next. The package's comment draws them.
+type state int
+
+const (
+	idle state = iota
+	reading
+	sending
+	exhausted
+	runningSideTask
+	handingOver
+)
+
+// next returns the cursor's state, given the log's newest position, and the time before which its work must not be done.
+func (c *cursor) next(sub *subscription.Subscription, newest uint64, policy record.Policy) (_ state, notBefore time.Time) {
+	switch {
+	case !sub.Order.On() && (c.Switch < sub.Order.Switches || len(c.SideTasks) > 0):
+		return handingOver, time.Time{}
+	case len(c.SideTasks) > 0:
+		return runningSideTask, time.Time{}
+	case !sub.Order.On() || !sub.Receives():
+		return idle, time.Time{}
+	case len(c.Batch) > 0 && c.Failures >= policy.MaxAttempts():
+		return exhausted, c.RetryAt
+	case len(c.Batch) > 0:
+		return sending, c.RetryAt
+	case c.After < newest:
+		return reading, time.Time{}
+	}
+	return idle, time.Time{}
+}
+
+// catchUp takes in the changes to the subscription: ordering switched on, a new URL or a reactivation.
+func (c *cursor) catchUp(sub *subscription.Subscription) {
+	lastSwitchOn := sub.Order.Switches
+	if !sub.Order.On() {
+		lastSwitchOn--
+	}
+	// If the cursor is further behind than that, an earlier backlog was never handed over, and it keeps its place.
+	if c.Switch == lastSwitchOn-1 {
+		c.After, c.Taken = sub.Order.Since, 0
+	}
+	c.Switch = max(c.Switch, lastSwitchOn)
+	if c.Epoch != sub.Epoch() {
+		c.Epoch = sub.Epoch()
+		c.resetRetries()
+	}
+}
+
+// rewind has the cursor go through a recovery's range again.
+func (c *cursor) rewind(over schedule.Range) {
+	if c.After < c.Recovery.Through { // an earlier recovery is still going on
+		over.After = min(over.After, c.Recovery.After)
+		over.Through = max(over.Through, c.Recovery.Through)
+	}
+	c.Recovery = over
+	if over.After <= c.After {
+		c.After, c.Taken = over.After, 0
+	}
+}
+
+// adoptSideTasks adds the side tasks that others have stored: those in current that were not in known.
+func (c *cursor) adoptSideTasks(current, known []sideTask) {
+	for _, task := range current {
+		if !slices.ContainsFunc(known, func(k sideTask) bool { return k.ID == task.ID }) {
+			c.SideTasks = append(slices.Clip(c.SideTasks), task)
+		}
+	}
+}
+
+// task returns an event of the batch as the task that is attempting it. Its round is one that no queued task has.
+func (c *cursor) task(i int) *record.Task {
+	task := c.Batch[i]
+	task.AttemptID = record.AttemptID{Round: "line/" + c.Epoch, Step: c.Failures}
+	return &task
+}
+
+// requestSize is how many of the batch's events the next request holds: all, unless maxBatch was lowered since it was read.
+func (c *cursor) requestSize(sub *subscription.Subscription) int {
+	return min(len(c.Batch), maxEvents(sub))
+}
+
+func maxEvents(sub *subscription.Subscription) int { return max(sub.MaxBatch, 1) }
+
+// skipDelivered drops the next request's events for as long as all of those have been delivered.
+func (c *cursor) skipDelivered(sub *subscription.Subscription) {
+	undelivered := func(r record.Record) bool { return !r.Delivered }
+	for len(c.Batch) > 0 && !slices.ContainsFunc(c.records[:c.requestSize(sub)], undelivered) {
+		c.finish(c.requestSize(sub))
+	}
+}
+
+// advance moves on after a request that held the batch's first n events.
+func (c *cursor) advance(decision record.Decision, n int, policy record.Policy) {
+	switch decision.Status {
+	case record.Succeeded:
+		c.finish(n)
+	case record.Pending:
+		c.Failures, c.RetryAt = c.Failures+1, decision.RetryAt
+	case record.Failed:
+		c.Failures, c.RetryAt = policy.MaxAttempts(), time.Time{}
+	}
+}
+
+// finish drops the batch's first n events. What follows starts the retry schedule afresh.
+func (c *cursor) finish(n int) {
+	c.drop(func(i int) bool { return i < n })
+	c.resetRetries()
+}
+
+func (c *cursor) resetRetries() { c.Failures, c.RetryAt = 0, time.Time{} }
+
+// drop takes events out of the batch. It makes new slices, because the stored copy of the cursor shares the old ones.
+func (c *cursor) drop(unwanted func(i int) bool) {
+	batch, records := c.Batch, c.records
+	c.Batch, c.records = nil, nil
+	for i := range batch {
+		if !unwanted(i) {
+			c.Batch = append(c.Batch, batch[i])
+			c.records = append(c.records, records[i])
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package ordered
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+// listLag is how long to wait before looking again for a switch in the list of subscriptions.
+const listLag = 50 * time.Millisecond
+
+// handOver queues all that the cursor holds for unordered delivery, and then empties the cursor.
+func (l *lease) handOver(ctx context.Context) error {
+	w := l.worker
+	// A switch shows in the subscription a moment before it shows in the list that dispatch goes by.
+	// Until then, dispatch still leaves new commits to the cursor, so the backlog has no end yet.
+	all, err := w.Subscriptions.All(ctx, l.key.Org)
+	if err != nil {
+		return err
+	}
+	switches := l.sub.Order.Switches
+	if listed, ok := all.Get(l.key.ID); ok && listed.Order.Switches < switches {
+		return port.Sleep(ctx, listLag)
+	}
+	// Read after that, so that it covers every commit that dispatch has left to the cursor.
+	newest, err := w.Log.Newest(ctx, l.key.Org)
+	if err != nil {
+		return err
+	}
+	c := &l.cursor
+	// The batch may have records, for which a first attempt would be taken for a repeat.
+	messages := schedule.Attempts(l.key, record.Recoveries(c.Batch, record.NewRound()))
+	for _, task := range c.SideTasks {
+		messages = append(messages, task.Message)
+	}
+	if c.Switch < switches {
+		backlog := schedule.Range{After: c.After, Through: newest}
+		recovery := c.Recovery
+		recovery.After = max(recovery.After, c.After)
+		messages = append(messages, schedule.Scans(l.key, backlog, recovery)...)
+	}
+	if err := w.Queue.Send(ctx, port.Retries, messages...); err != nil {
+		return err
+	}
+	*c = cursor{Switch: switches, After: c.After, Taken: c.Taken}
+	return nil
+}

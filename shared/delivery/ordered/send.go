@@ -1,0 +1,168 @@
+package ordered
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eventail-dev/eventail/shared/delivery/attempt"
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/destination"
+	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// maxRecordWrites is how many of a batch's records are written side by side.
+const maxRecordWrites = 50
+
+// sendBatch makes one attempt. Whenever it returns without one, the next step starts over from what has changed.
+func (l *lease) sendBatch(ctx context.Context) error {
+	w := l.worker
+	if l.cursor.records == nil {
+		if err := l.readRecords(ctx); err != nil {
+			return err
+		}
+	}
+	l.cursor.skipDelivered(l.sub.Subscription) // maxBatch may have been lowered since the last step
+	events, err := l.requestEvents(ctx)
+	if err != nil || len(events) == 0 {
+		return err
+	}
+	state, err := w.Flow.Read(ctx, l.sub)
+	if err != nil {
+		return err
+	}
+	request := &attempt.Request{Sub: l.sub, Deferrals: l.missedSlots, FailingSince: state.FailingSince}
+	if l.sub.RateLimit > 0 {
+		ready, err := l.waitForSlot(ctx, &state, request, events)
+		if err != nil || !ready {
+			return err
+		}
+	}
+	if err := w.Sender.Send(ctx, request, events...); err != nil {
+		return err
+	}
+	if request.Outcome == nil {
+		l.missedSlots = l.missedSlots.Next()
+		return nil
+	}
+	l.missedSlots = 0
+	w.Flow.TryUpdate(ctx, l.key, &state, func(now time.Time) bool {
+		return state.Observe([]*destination.Outcome{request.Outcome}, now)
+	})
+	return l.enterOutcome(ctx, request.Outcome, len(events))
+}
+
+// requestEvents returns the next request's events. If some may no longer be sent, it fails and drops those, and
+// returns none: the smaller batch must be stored before it is sent, or they could come back after a crash.
+func (l *lease) requestEvents(ctx context.Context) (events []event.Event, _ error) {
+	c := &l.cursor
+	abandoned := map[int]bool{}
+	for i := 0; i < len(c.Batch) && len(events) < maxEvents(l.sub.Subscription); i++ {
+		e, reason, err := l.worker.Sender.Event(ctx, l.sub, &c.Batch[i])
+		if err != nil {
+			return nil, err
+		}
+		if reason == "" {
+			events = append(events, e)
+			continue
+		}
+		abandoned[i] = true
+		err = l.worker.Records.Update(ctx, &c.records[i], func() bool {
+			c.records[i].Apply(record.Fail(reason), c.task(i), l.sub.Subscription)
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(abandoned) == 0 {
+		return events, nil
+	}
+	c.drop(func(i int) bool { return abandoned[i] })
+	if len(c.Batch) == 0 {
+		c.resetRetries()
+	}
+	return nil, nil
+}
+
+// waitForSlot gives the request a slot of the rate limit, and sleeps until just before it. The request is not
+// ready if no slot is near, so that the cursor must wait, or if the subscription or its owner changed meanwhile.
+func (l *lease) waitForSlot(ctx context.Context, state *flow.State, request *attempt.Request, events []event.Event) (ready bool, _ error) {
+	var at time.Time
+	acquired := false
+	err := l.worker.Flow.Update(ctx, state, func(now time.Time) bool {
+		at, acquired = state.AcquireSlot(l.sub.RateLimit, l.missedSlots, now)
+		return acquired
+	})
+	if err != nil {
+		return false, err
+	}
+	if !acquired {
+		l.cursor.RetryAt = at
+		return false, nil
+	}
+	request.Slot = at
+	if err := l.worker.Sender.ApproachSlot(ctx, request); err != nil {
+		return false, err
+	}
+	hidden := func(e event.Event) bool { return !request.Sub.By.Sees(&e.Meta) }
+	return request.Sub.UpdatedAt.Equal(l.sub.UpdatedAt) && !slices.ContainsFunc(events, hidden), nil
+}
+
+// enterOutcome enters an attempt in the records of the batch's first n events, and then in the cursor.
+func (l *lease) enterOutcome(ctx context.Context, outcome *destination.Outcome, n int) error {
+	w, c := l.worker, &l.cursor
+	decision := w.Policy.Decide(c.Failures, outcome, w.Clock.Now(), w.Clock.Jitter)
+	var writes errgroup.Group
+	writes.SetLimit(maxRecordWrites)
+	for i := range n {
+		r := &c.records[i]
+		writes.Go(func() error {
+			return w.Records.Update(ctx, r, func() bool {
+				r.AddAttempt(outcome)
+				// A delivered event is sent again only because the rest of its batch is, so a failure doesn't change its status.
+				if outcome.OK() || !r.Delivered {
+					r.Apply(decision, c.task(i), l.sub.Subscription)
+				}
+				return true
+			})
+		})
+	}
+	err := writes.Wait()
+	// An attempt that ends the deliveries counts only once their records say so, or they would stay pending for ever.
+	if err == nil || decision.Status == record.Pending {
+		c.advance(decision, n, w.Policy)
+	}
+	return err
+}
+
+// giveUp sends the notice and the dead letter, and disables the subscription, which keeps its batch for
+// a reactivation. Disabling comes last, because it ends the cursor's work: a crash before it repeats the rest.
+func (l *lease) giveUp(ctx context.Context) error {
+	w, c := l.worker, &l.cursor
+	if err := l.readRecords(ctx); err != nil {
+		return err
+	}
+	if c.Failures == 0 {
+		return nil // redeliveries have delivered the request's events meanwhile, and they were dropped
+	}
+	last := c.requestSize(l.sub.Subscription) - 1
+	for c.records[last].Delivered {
+		last--
+	}
+	task := c.task(last)
+	letter := schedule.Wake(l.key, time.Time{})
+	letter.Tasks = []record.Task{*task}
+	if err := errors.Join(w.Notices.AnnounceFailure(ctx, l.sub, task), w.Queue.Send(ctx, port.Exhausted, letter)); err != nil {
+		return err
+	}
+	_, err := w.Notices.Disable(ctx, l.sub, subscription.ReasonExhausted)
+	return err
+}

@@ -1,0 +1,69 @@
+package ordered
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// maxSideTasks keeps a cursor's item small. Those beyond it wait in the queue.
+const maxSideTasks = 20
+
+// Attempt makes side tasks of a message's tasks. It leaves out those
+// that need no request, so that repeated messages can't keep the cursor full.
+func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) (err error) {
+	awaited := *m
+	awaited.Tasks, err = w.Unordered.Awaited(ctx, sub, m)
+	if err != nil || len(awaited.Tasks) == 0 {
+		return err
+	}
+	tasks := make([]sideTask, len(awaited.Tasks))
+	for i, task := range awaited.Tasks {
+		tasks[i] = sideTask{record.NewRound(), awaited}
+		tasks[i].Message.Tasks = []record.Task{task}
+	}
+	return w.addSideTasks(ctx, awaited, tasks...)
+}
+
+// Recover makes a side task of a recovery, which rewinds the cursor.
+func (w *Worker) Recover(ctx context.Context, m *schedule.Message) error {
+	return w.addSideTasks(ctx, *m, sideTask{record.NewRound(), *m})
+}
+
+// addSideTasks stores the side tasks that were made of m, or postpones m if there is no room. Either way it wakes the cursor.
+func (w *Worker) addSideTasks(ctx context.Context, m schedule.Message, tasks ...sideTask) error {
+	full := false
+	c, err := w.readCursor(ctx, m.To())
+	if err == nil {
+		err = port.Update(ctx, w.Tables, w.Clock, &c, func() (bool, error) {
+			c.SideTasks = append(c.SideTasks, tasks...)
+			full = len(c.SideTasks) > maxSideTasks
+			return !full, nil
+		})
+	}
+	if full || port.IsConflict(err) {
+		wait := m.Deferrals.Backoff()
+		m.Deferrals = m.Deferrals.Next()
+		err = w.Queue.Postpone(ctx, m, w.Clock.Now().Add(wait+w.Clock.Jitter(wait)))
+	}
+	if err != nil {
+		return err
+	}
+	return w.Wake(ctx, m.To(), time.Time{})
+}
+
+func (l *lease) runSideTask(ctx context.Context) error {
+	m := l.cursor.SideTasks[0].Message
+	if m.Kind() == schedule.KindRecover {
+		l.cursor.rewind(m.Range)
+		l.ahead = nil
+	} else if err := l.worker.Unordered.Attempt(ctx, l.sub, &m); err != nil {
+		return err
+	}
+	l.cursor.SideTasks = l.cursor.SideTasks[1:]
+	return l.readRecords(ctx) // a redelivery may have done the batch's work
+}

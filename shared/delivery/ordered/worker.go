@@ -1,0 +1,130 @@
+package ordered
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/attempt"
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/notice"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/delivery/unordered"
+	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// A Worker moves cursors on.
+type Worker struct {
+	Tables        port.Tables
+	Log           *eventlog.Log
+	Subscriptions *subscription.Store
+	Records       *record.Store
+	Policy        record.Policy
+	Flow          *flow.Store
+	Queue         *schedule.Queue
+	Sender        *attempt.Sender
+	Notices       *notice.Publisher
+	// Unordered attempts the side tasks, which keep retry schedules of their own.
+	Unordered *unordered.Worker
+	Clock     port.Clock
+	// Shared says that other processes deliver too.
+	Shared bool
+
+	// leases holds the ids of those that are in use in this process.
+	leases sync.Map
+}
+
+// Wake does a cursor's work, unless another worker holds its lease. at is the time that the wake was for, or zero.
+func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) error {
+	stored, err := w.readCursor(ctx, sub)
+	if err != nil || w.isLeased(&stored) {
+		return err
+	}
+	l := &lease{worker: w, id: record.NewRound(), key: sub, cursor: stored, stored: stored}
+	w.leases.Store(l.id, nil)
+	defer w.leases.Delete(l.id)
+
+	err = l.refresh(ctx)
+	if problem.Is(err, problem.CodeNotFound) {
+		return nil // the subscription was forgotten, long after it was disabled
+	}
+	if err != nil {
+		return err
+	}
+	err = l.workAndRelease(ctx)
+	if errors.Is(err, errLeaseLost) {
+		return nil // the new holder does the rest
+	}
+	if err != nil {
+		return err
+	}
+	// A wake that changed nothing queues another only if it was the one for the coming retry,
+	// and came early. Otherwise each new event would add one more wake for that retry.
+	next, notBefore := l.next()
+	if next != idle && (l.wasTaken() || notBefore.Equal(at)) {
+		return w.Queue.Postpone(ctx, schedule.Wake(sub, notBefore), notBefore)
+	}
+	return nil
+}
+
+// WakeStranded wakes each cursor that has work and no holder, since its wake may have been lost or its holder may have died.
+// That also moves a cursor past events that its subscription doesn't want, for which dispatch sends no wake.
+func (w *Worker) WakeStranded(ctx context.Context, org string, all []*subscription.Subscription) error {
+	var subs []*subscription.Subscription
+	var keys []port.Key
+	for _, sub := range all {
+		if sub.Order.Mode() != subscription.NeverOrdered {
+			subs = append(subs, sub)
+			keys = append(keys, cursorKey(subscription.Key{Org: org, ID: sub.ID}))
+		}
+	}
+	if len(subs) == 0 {
+		return nil
+	}
+	items, err := w.Tables.BatchGet(ctx, keys)
+	if err != nil {
+		return fmt.Errorf("read cursors: %w", err)
+	}
+	end, err := w.Log.End(ctx, org)
+	if err != nil {
+		return err
+	}
+	var wakes []schedule.Message
+	for i, sub := range subs {
+		c, err := port.DecodeJSON[cursor](items[keys[i]])
+		if err != nil {
+			return err
+		}
+		c.catchUp(sub)
+		next, notBefore := c.next(sub, end.Position, w.Policy)
+		wake := schedule.Wake(subscription.Key{Org: org, ID: sub.ID}, notBefore)
+		wake.Delay = notBefore.Sub(w.Clock.Now())
+		if next != idle && !w.isLeased(&c) && wake.Delay < schedule.SweepInterval {
+			wakes = append(wakes, wake)
+		}
+	}
+	return w.Queue.Send(ctx, port.Retries, wakes...)
+}
+
+func (w *Worker) readCursor(ctx context.Context, sub subscription.Key) (cursor, error) {
+	c, err := port.GetStored[cursor](ctx, w.Tables, cursorKey(sub))
+	if err != nil {
+		return c, fmt.Errorf("read cursor: %w", err)
+	}
+	return c, nil
+}
+
+func (w *Worker) isLeased(c *cursor) bool {
+	if w.Shared {
+		return c.LeaseUntil.After(w.Clock.Now())
+	}
+	// A lease that this process doesn't know is that of a process that died, and need not be waited for.
+	_, inUse := w.leases.Load(c.Holder)
+	return inUse && !c.LeaseUntil.IsZero()
+}

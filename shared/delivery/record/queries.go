@@ -1,0 +1,145 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
+	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+const (
+	// maxListTime is how long a list looks for deliveries with the wanted status.
+	maxListTime = 10 * time.Second
+	// maxListBytes is of stored records. An answer shows the last attempt twice.
+	maxListBytes = eventlog.MaxPageBytes / 2
+)
+
+// A Query asks for a page of a subscription's deliveries.
+type Query struct {
+	// Statuses, unless empty, are the ones to list.
+	Statuses []Status
+	// After, unless empty, is the event id at which the page before ended.
+	After string
+	Limit int
+}
+
+func (q *Query) wants(status Status) bool {
+	return len(q.Statuses) == 0 || slices.Contains(q.Statuses, status)
+}
+
+// List returns a subscription's deliveries, newest event first, and where the next page begins, if there is one.
+func (s *Store) List(ctx context.Context, sub subscription.Owned, query Query) (records []Record, next string, err error) {
+	if _, ok := eventlog.ParseID(sub.By.Org, query.After); !ok && query.After != "" {
+		return nil, "", eventlog.ErrCursorInvalid
+	}
+	started, bytes := s.clock.Now(), 0
+	for item, err := range s.newestFirst(ctx, sub.Key(), query) {
+		if err != nil {
+			return nil, "", fmt.Errorf("list deliveries: %w", err)
+		}
+		record, err := asShown(sub.Subscription, item)
+		if err != nil {
+			return nil, "", err
+		}
+		if record.hidden() {
+			continue // its id must not become a cursor either
+		}
+		if item.Expires.After(started) && query.wants(record.Status) {
+			if len(records) == query.Limit || bytes >= maxListBytes {
+				return records, next, nil
+			}
+			records = append(records, record)
+			bytes += len(item.Value)
+		}
+		next = item.Sort
+		if s.clock.Now().Sub(started) > maxListTime {
+			return records, next, nil
+		}
+	}
+	return records, "", nil
+}
+
+// newestFirst merges the shards of a subscription's records.
+func (s *Store) newestFirst(ctx context.Context, sub subscription.Key, query Query) iter.Seq2[port.Item, error] {
+	perShard := query.Limit/shards + 2
+	if len(query.Statuses) > 0 {
+		perShard = 0 // most may be passed over, so read whole pages
+	}
+	return func(yield func(port.Item, error) bool) {
+		var pages [shards]port.Page
+		read := func(shard int, after string) (err error) {
+			pages[shard], err = s.tables.Query(ctx, port.Query{
+				Table: port.Deliveries, Partition: partition(sub, uint64(shard)), After: after, Descending: true, Limit: perShard,
+			})
+			return err
+		}
+		for _, err := range parallel.Do(shards, func(shard int) error { return read(shard, query.After) }) {
+			if err != nil {
+				yield(port.Item{}, err)
+				return
+			}
+		}
+		for {
+			var newest *port.Page
+			for shard := range pages {
+				page := &pages[shard]
+				for len(page.Items) == 0 && page.Next != "" {
+					if err := read(shard, page.Next); err != nil {
+						yield(port.Item{}, err)
+						return
+					}
+				}
+				if len(page.Items) > 0 && (newest == nil || page.Items[0].Sort > newest.Items[0].Sort) {
+					newest = page
+				}
+			}
+			if newest == nil || !yield(newest.Items[0], nil) {
+				return
+			}
+			newest.Items = newest.Items[1:]
+		}
+	}
+}
+
+// OfEvent returns an event's deliveries to some of an organization's subscriptions.
+func (s *Store) OfEvent(ctx context.Context, org string, subs []*subscription.Subscription, eventID string) ([]Record, error) {
+	keys := make([]port.Key, len(subs))
+	for i, sub := range subs {
+		keys[i] = keyOf(subscription.Key{Org: org, ID: sub.ID}, eventID)
+	}
+	items, err := s.tables.BatchGet(ctx, keys)
+	if err != nil {
+		return nil, fmt.Errorf("read deliveries: %w", err)
+	}
+	var records []Record
+	for i, sub := range subs {
+		record, err := asShown(sub, items[keys[i]])
+		if err != nil {
+			return nil, err
+		}
+		if record.Exists() && !record.hidden() {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
+// asShown decodes a record for a client, to whom a retry that will never be made is a failure already.
+func asShown(sub *subscription.Subscription, item port.Item) (Record, error) {
+	record, err := decode(item.Key, item)
+	record.SubscriptionID = sub.ID
+	if record.Status == Pending && !record.WillRetry(sub) {
+		record.Apply(Fail(ReasonInactive), &record.Task, sub)
+	}
+	return record, err
+}
+
+// hidden keeps an event that the owner may not see out of lists. Its record is
+// there all the same, so that repeats of the task end, and a late write can't revive it.
+func (r *Record) hidden() bool { return r.FailureReason == ReasonNotPermitted && r.Attempts == 0 }

@@ -1,0 +1,68 @@
+package schedule
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+// sendWithFallback is when the sweep queues the message of a SendWith that could not do so itself.
+const sendWithFallback = 10 * time.Second
+
+// A Queue has messages delivered, now or at any later time.
+type Queue struct {
+	Tables port.Tables
+	Queues port.Queues
+	Clock  port.Clock
+	Logger *slog.Logger
+}
+
+// Send queues messages, each with its Delay.
+func (q *Queue) Send(ctx context.Context, queue port.Queue, messages ...Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	encoded := make([]port.Message, len(messages))
+	for i := range messages {
+		encoded[i] = messages[i].encode()
+	}
+	if err := q.Queues.Send(ctx, queue, encoded...); err != nil {
+		return fmt.Errorf("send to queue %s: %w", queue, err)
+	}
+	return nil
+}
+
+// Postpone has a message delivered at a later time, however far off.
+func (q *Queue) Postpone(ctx context.Context, m Message, at time.Time) error {
+	m.Delay = at.Sub(q.Clock.Now())
+	if m.Delay <= port.MaxDelay {
+		return q.Send(ctx, port.Retries, m)
+	}
+	if err := q.Tables.Write(ctx, dueWrite(m, at)); err != nil {
+		return fmt.Errorf("write due index: %w", err)
+	}
+	return nil
+}
+
+// SendWith queues a message if and only if some writes are made. A queue takes no part in a transaction,
+// so the message goes into the due index with them, and is then moved to the queue without waiting for the sweep.
+func (q *Queue) SendWith(ctx context.Context, m Message, writes func() ([]port.Write, error)) error {
+	entry := dueWrite(m, q.Clock.Now().Add(sendWithFallback))
+	err := port.RetryConflicts(ctx, q.Clock, func() error {
+		others, err := writes()
+		if err != nil {
+			return err
+		}
+		return q.Tables.Write(ctx, append(others, entry)...)
+	})
+	if err != nil {
+		return fmt.Errorf("store a request: %w", err)
+	}
+	if err := q.moveToQueue(ctx, port.FirstAttempts, []Message{m}, []port.Key{entry.Key}); err != nil {
+		q.Logger.WarnContext(ctx, "a request was left to the sweep", "org", m.Org, "subscription", m.Subscription, "error", err)
+	}
+	return nil
+}

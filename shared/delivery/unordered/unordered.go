@@ -1,0 +1,193 @@
+// Package unordered attempts a message's tasks side by side, each with a retry schedule of its own.
+//
+//	          awaited             allowed                 accepted
+//	task ──┬──────────▶ flow ──┬──────────▶ attempt ──┬──────────▶ done
+//	       │           control │                      ├─ failed ──▶ its retry is postponed
+//	       │                   └─ held back ──▶ queue └─ no retry left ──▶ a notice and a dead letter
+//	       └─ a repeat ──▶ only what follows the attempt is done again
+//
+// The record is written before the retry is queued, and the message is acknowledged last. So after a
+// crash the message comes again, the record shows that its attempt was made, and the rest is done then.
+package unordered
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/eventail-dev/eventail/shared/delivery/attempt"
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
+	"github.com/eventail-dev/eventail/shared/delivery/notice"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// A Worker attempts tasks.
+type Worker struct {
+	Records *record.Store
+	Policy  record.Policy
+	Flow    *flow.Store
+	Queue   *schedule.Queue
+	Sender  *attempt.Sender
+	Notices *notice.Publisher
+	Clock   port.Clock
+	// Shared says that other processes deliver too.
+	Shared bool
+}
+
+// A job is a task with its record, and its request if it makes one.
+type job struct {
+	task    *record.Task
+	record  *record.Record
+	request attempt.Request
+}
+
+// Attempt does a message's tasks, and queues again those that flow control holds back.
+func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
+	flowKey := flow.Key(m.To())
+	records, items, err := w.Records.ReadWith(ctx, m.To(), m.Tasks, flowKey)
+	if err != nil {
+		return err
+	}
+	state, err := flow.Decode(sub, flowKey, items[flowKey])
+	if err != nil {
+		return err
+	}
+	// Only a job that will make a request needs to pass flow control.
+	var jobs, requesting []*job
+	for i := range m.Tasks {
+		if slices.Contains(m.Tasks[:i], m.Tasks[i]) {
+			continue // a repeated message came in the same batch
+		}
+		j := &job{&m.Tasks[i], &records[i], attempt.Request{Sub: sub, Deferrals: m.Deferrals, FailingSince: state.FailingSince}}
+		if j.record.Awaits(j.task) && sub.Receives() {
+			requesting = append(requesting, j)
+		} else {
+			jobs = append(jobs, j)
+		}
+	}
+	p := permit{worker: w, message: m, state: state}
+	allowed, err := p.acquire(ctx, sub, requesting)
+	if err != nil {
+		return err
+	}
+	jobs = append(jobs, allowed...)
+	stopWatching := p.watchSlowness(ctx)
+	errs := parallel.Do(len(jobs), func(i int) error { return w.run(ctx, jobs[i]) })
+	stopWatching()
+	p.release(ctx, jobs)
+	return errors.Join(errs...)
+}
+
+// Awaited returns those of a message's tasks that are still to be attempted. It finishes the others, which need no request.
+func (w *Worker) Awaited(ctx context.Context, sub subscription.Owned, m *schedule.Message) (awaited []record.Task, err error) {
+	records, err := w.Records.Read(ctx, m.To(), m.Tasks...)
+	if err != nil {
+		return nil, err
+	}
+	for i, task := range m.Tasks {
+		if records[i].Awaits(&task) {
+			awaited = append(awaited, task)
+		} else if err := w.followUp(ctx, sub, &task, &records[i]); err != nil {
+			return nil, err
+		}
+	}
+	return awaited, nil
+}
+
+func (w *Worker) run(ctx context.Context, j *job) error {
+	if j.record.Awaits(j.task) {
+		if err := w.attempt(ctx, j); err != nil {
+			return err
+		}
+	}
+	return w.followUp(ctx, j.request.Sub, j.task, j.record)
+}
+
+// attempt makes the job's request, if it may still be made, and updates its record.
+func (w *Worker) attempt(ctx context.Context, j *job) error {
+	if err := w.Sender.ApproachSlot(ctx, &j.request); err != nil {
+		return err
+	}
+	sub := j.request.Sub
+	e, reason, err := w.Sender.Event(ctx, sub, j.task)
+	switch {
+	case err != nil:
+		return err
+	case reason != "":
+		return w.abandon(ctx, j, reason)
+	case !sub.Receives(), j.task.Kind() == record.Retry && !j.record.WillRetry(sub.Subscription):
+		return w.abandon(ctx, j, record.ReasonInactive)
+	}
+	if err := w.Sender.Send(ctx, &j.request, e); err != nil {
+		return err
+	}
+	if j.request.Outcome == nil {
+		return w.askForAnotherSlot(ctx, j)
+	}
+	return w.Records.Update(ctx, j.record, func() bool {
+		w.enterOutcome(j)
+		return true
+	})
+}
+
+// enterOutcome adds an attempt to its record and, unless another task is in charge of the delivery, sets the status.
+func (w *Worker) enterOutcome(j *job) {
+	sub, outcome := j.request.Sub.Subscription, j.request.Outcome
+	j.record.AddAttempt(outcome)
+	failed := !outcome.OK()
+	switch {
+	case failed && !j.record.Awaits(j.task):
+		// Another task moved the delivery on while this request was in flight.
+	case failed && j.task.Kind() == record.Redelivery && j.record.WillRetry(sub):
+		// The retry that was scheduled before stands. A recovery replaces it instead,
+		// because the cursor of a subscription that is no longer ordered won't make it.
+	case failed && !sub.Receives():
+		j.record.Apply(record.Fail(record.ReasonInactive), j.task, sub)
+	default:
+		j.record.Apply(w.Policy.Decide(j.task.Step, outcome, w.Clock.Now(), w.Clock.Jitter), j.task, sub)
+	}
+}
+
+// abandon ends a delivery as a failure, without an attempt. One that has ended already keeps its status.
+func (w *Worker) abandon(ctx context.Context, j *job, reason string) error {
+	return w.Records.Update(ctx, j.record, func() bool {
+		ended := j.record.Exists() && j.record.Status != record.Pending
+		if ended || !j.record.Awaits(j.task) {
+			return false
+		}
+		j.record.Apply(record.Fail(reason), j.task, j.request.Sub.Subscription)
+		return true
+	})
+}
+
+// askForAnotherSlot queues a job that missed its slot, with a reservation that is due at once.
+func (w *Worker) askForAnotherSlot(ctx context.Context, j *job) error {
+	sub, now := j.request.Sub, w.Clock.Now().UTC()
+	m := schedule.Attempt(sub.Key(), *j.task)
+	m.Deferrals = j.request.Deferrals.Next()
+	m.Reservation = flow.Reservation{Rate: sub.RateLimit, At: now}
+	return w.Queue.Postpone(ctx, m, now)
+}
+
+// followUp queues the retry or the dead letter that a task's attempt calls for. It may be repeated.
+func (w *Worker) followUp(ctx context.Context, sub subscription.Owned, task *record.Task, r *record.Record) error {
+	if !r.SetBy(task) {
+		return nil
+	}
+	next := *task
+	next.AttemptID = task.Next()
+	switch {
+	case r.Status == record.Pending:
+		return w.Queue.Postpone(ctx, schedule.Attempt(sub.Key(), next), r.NextAttemptAt)
+	case r.NeedsDeadLetter():
+		if err := w.Notices.AnnounceFailure(ctx, sub, task); err != nil {
+			return err
+		}
+		return w.Queue.Send(ctx, port.Exhausted, schedule.Attempt(sub.Key(), next))
+	}
+	return nil
+}
