@@ -1,0 +1,146 @@
+package flow
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/eventail-dev/eventail/shared/destination"
+)
+
+var start = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func at(seconds float64) time.Time { return start.Add(time.Duration(seconds * float64(time.Second))) }
+
+var (
+	success      = &destination.Outcome{Verdict: destination.Accepted, Latency: 10 * time.Second}
+	quickFailure = &destination.Outcome{At: start, Latency: 2999 * time.Millisecond}
+	stall        = &destination.Outcome{At: start, Latency: 3 * time.Second}
+)
+
+func stalls(n int) []*destination.Outcome { return slices.Repeat([]*destination.Outcome{stall}, n) }
+
+func wantAllowed(t *testing.T, s *State, demand Demand, now time.Time, want int) *Grant {
+	t.Helper()
+	grant, _ := s.Acquire(demand, now)
+	if grant.Allowed != want {
+		t.Fatalf("at %s, %d of %+v are allowed, want %d", now.Sub(start), grant.Allowed, demand, want)
+	}
+	return &grant
+}
+
+func TestAHealthyReceiverNeedsNoWrite(t *testing.T) {
+	var s State
+	grant, changed := s.Acquire(Demand{ID: "a", Count: 10}, start)
+	if grant.Allowed != 10 || changed || s.Release(&grant, []*destination.Outcome{success}, start) {
+		t.Errorf("got %+v and the state %+v", grant, s)
+	}
+}
+
+func TestOnlyFiveStallsInARowOpenTheBreaker(t *testing.T) {
+	for name, test := range map[string]struct {
+		observed [][]*destination.Outcome
+		want     breakerState
+	}{
+		"four stalls":              {[][]*destination.Outcome{stalls(4)}, closed},
+		"five stalls":              {[][]*destination.Outcome{stalls(2), stalls(3)}, open},
+		"a quick failure between":  {[][]*destination.Outcome{stalls(4), {quickFailure}, stalls(4)}, closed},
+		"a slow success alongside": {[][]*destination.Outcome{append(stalls(9), success)}, closed},
+		"a quick failure after":    {[][]*destination.Outcome{stalls(5), {quickFailure}}, closed},
+	} {
+		var s State
+		for _, outcomes := range test.observed {
+			s.Observe(outcomes, start)
+		}
+		if got := s.Breaker.state(start); got != test.want {
+			t.Errorf("%s: the state is %d, want %d", name, got, test.want)
+		}
+	}
+}
+
+func TestAnOpenBreakerLetsOneProbeThroughAtATime(t *testing.T) {
+	var s State
+	s.Observe(stalls(5), start)
+	ten := Demand{Count: 10}
+	if grant := wantAllowed(t, &s, ten, at(4.9), 0); grant.Deferred != 10 || grant.Wait != 5*time.Second {
+		t.Errorf("got %+v, want all deferred for 5 s", grant)
+	}
+	wantAllowed(t, &s, Demand{Count: 1, Manual: true}, at(4.9), 1)
+
+	probe := wantAllowed(t, &s, ten, at(5), 1)
+	s.Release(probe, stalls(1), at(20))
+	wantAllowed(t, &s, ten, at(24.9), 0)
+
+	unused := wantAllowed(t, &s, ten, at(25), 1)
+	s.Release(unused, nil, at(26))
+	probe = wantAllowed(t, &s, ten, at(26), 1)
+	s.Release(probe, []*destination.Outcome{success}, at(27))
+	wantAllowed(t, &s, ten, at(27), 10)
+}
+
+func TestThePauseIsAQuarterOfTheOutageWithinLimits(t *testing.T) {
+	b := breaker{OpenedAt: start}
+	for outage, want := range map[time.Duration]time.Duration{time.Second: 5 * time.Second, 4 * time.Minute: time.Minute, time.Hour: 5 * time.Minute} {
+		if got := b.pause(start.Add(outage)); got != want {
+			t.Errorf("after %s the pause is %s, want %s", outage, got, want)
+		}
+	}
+}
+
+func TestASlowReceiverIsCappedUntilRequestsEndOrExpire(t *testing.T) {
+	var s State
+	first := wantAllowed(t, &s, Demand{ID: "first", Count: 45}, start, 45)
+	s.MarkSlow(first, at(1))
+	if grant := wantAllowed(t, &s, Demand{ID: "second", Count: 10, Deferrals: 3}, at(2), 5); grant.Deferred != 5 || grant.Wait != 8*time.Second {
+		t.Errorf("got %+v, want five deferred for 8 s", grant)
+	}
+	wantAllowed(t, &s, Demand{ID: "third", Count: 1}, at(3), 0)
+	s.Release(first, nil, at(4))
+	wantAllowed(t, &s, Demand{ID: "fourth", Count: 50}, at(5), 45)
+	wantAllowed(t, &s, Demand{ID: "fifth", Count: 50}, at(22), 5)  // the second's process has died
+	wantAllowed(t, &s, Demand{ID: "sixth", Count: 60}, at(31), 60) // it is slow no longer
+}
+
+func TestTheRateLimitGivesSlotsAndThenReservations(t *testing.T) {
+	var s State
+	const rate = 2.1 // a slot every half second
+	grant := wantAllowed(t, &s, Demand{Count: 10, Rate: rate}, start, 3)
+	want := Grant{
+		Allowed: 3, Slots: []time.Time{at(0.05), at(0.55), at(1.05)},
+		Reserved: []Reserved{{3, Reservation{rate, at(1.55)}}, {3, Reservation{rate, at(3.05)}}, {1, Reservation{rate, at(4.55)}}},
+	}
+	if diff := cmp.Diff(want, *grant, cmp.AllowUnexported(Grant{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	wantAllowed(t, &s, Demand{Count: 1, Rate: rate}, at(1.5), 0) // a newcomer must not take reserved slots
+	wantAllowed(t, &s, Demand{Count: 3, Rate: rate, Reservation: want.Reserved[0].Reservation}, at(1.5), 3)
+	wantAllowed(t, &s, Demand{Count: 1, Rate: rate, Manual: true}, at(1.5), 1)
+	wantAllowed(t, &s, Demand{Count: 5, Rate: 100}, at(3.1), 5) // a new rate voids the reservations
+}
+
+func TestALoneSenderGetsASlotOrATimeToAskAgain(t *testing.T) {
+	var s State
+	const rate = 0.105 // a slot every ten seconds
+	for _, test := range []struct {
+		now, want float64
+		ok        bool
+	}{{0, 0.05, true}, {1, 9.05, false}, {9.05, 10.05, true}} {
+		got, ok := s.AcquireSlot(rate, 0, at(test.now))
+		if ok != test.ok || got.Sub(at(test.want)).Abs() > time.Microsecond {
+			t.Errorf("at %g s: got %s and %t, want %g s and %t", test.now, got.Sub(start), ok, test.want, test.ok)
+		}
+	}
+}
+
+func TestANewEpochForgetsAllButTheRateLimit(t *testing.T) {
+	s := State{Epoch: "0/0"}
+	s.Acquire(Demand{Count: 1, Rate: 1}, start)
+	s.Observe(stalls(5), start)
+	limit := s.RateLimit
+	s.enter("0/1")
+	if s.Breaker.tripped() || !s.FailingSince.IsZero() || s.RateLimit != limit {
+		t.Errorf("got %+v", s)
+	}
+}
