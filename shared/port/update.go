@@ -13,6 +13,8 @@ type Stored struct {
 	Version Version
 	// Expires, unless zero, is the expiry of the next write.
 	Expires time.Time
+	// Unread has Update begin by reading the record.
+	Unread bool
 }
 
 func (s *Stored) stored() *Stored { return s }
@@ -40,11 +42,11 @@ func GetStored[T any, P storedRecord[T]](ctx context.Context, tables Tables, key
 	return DecodeStored[T, P](key, item)
 }
 
-// Update is a read-modify-write of a record that the caller has read already. It calls change,
+// Update is a read-modify-write that starts from the record as the caller has it. It calls change,
 // and writes the record if change reports that it changed it. Each time another writer was first,
 // it reads the record again, in place, and starts over. It gives up with ErrBusy.
 func Update[T any, P storedRecord[T]](ctx context.Context, tables Tables, clock Clock, record P, change func() (changed bool, err error)) error {
-	key, stale := record.stored().Key, false
+	key, stale := record.stored().Key, record.stored().Unread
 	return RetryConflicts(ctx, clock, func() error {
 		if stale {
 			current, err := GetStored[T, P](ctx, tables, key)

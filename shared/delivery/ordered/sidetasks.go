@@ -37,14 +37,12 @@ func (w *Worker) Recover(ctx context.Context, m *schedule.Message) error {
 // addSideTasks stores the side tasks that were made of m, or postpones m if there is no room. Either way it wakes the cursor.
 func (w *Worker) addSideTasks(ctx context.Context, m schedule.Message, tasks ...sideTask) error {
 	full := false
-	c, err := w.readCursor(ctx, m.To())
-	if err == nil {
-		err = port.Update(ctx, w.Tables, w.Clock, &c, func() (bool, error) {
-			c.SideTasks = append(c.SideTasks, tasks...)
-			full = len(c.SideTasks) > maxSideTasks
-			return !full, nil
-		})
-	}
+	c := cursor{Stored: port.Stored{Key: cursorKey(m.To()), Unread: true}}
+	err := port.Update(ctx, w.Tables, w.Clock, &c, func() (bool, error) {
+		c.SideTasks = append(c.SideTasks, tasks...)
+		full = len(c.SideTasks) > maxSideTasks
+		return !full, nil
+	})
 	if full || port.IsConflict(err) {
 		wait := m.Deferrals.Backoff()
 		m.Deferrals = m.Deferrals.Next()

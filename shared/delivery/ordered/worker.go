@@ -42,9 +42,12 @@ type Worker struct {
 
 // Wake does a cursor's work, unless another worker holds its lease. at is the time that the wake was for, or zero.
 func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) error {
-	stored, err := w.readCursor(ctx, sub)
-	if err != nil || w.isLeased(&stored) {
-		return err
+	stored, err := port.GetStored[cursor](ctx, w.Tables, cursorKey(sub))
+	if err != nil {
+		return fmt.Errorf("read cursor: %w", err)
+	}
+	if w.isLeased(&stored) {
+		return nil
 	}
 	l := &lease{worker: w, id: record.NewRound(), key: sub, cursor: stored, stored: stored}
 	w.leases.Store(l.id, nil)
@@ -110,14 +113,6 @@ func (w *Worker) WakeStranded(ctx context.Context, org string, all []*subscripti
 		}
 	}
 	return w.Queue.Send(ctx, port.Retries, wakes...)
-}
-
-func (w *Worker) readCursor(ctx context.Context, sub subscription.Key) (cursor, error) {
-	c, err := port.GetStored[cursor](ctx, w.Tables, cursorKey(sub))
-	if err != nil {
-		return c, fmt.Errorf("read cursor: %w", err)
-	}
-	return c, nil
 }
 
 func (w *Worker) isLeased(c *cursor) bool {
