@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 	case "isolated":
 		err = startStandins()
 	default:
-		if err = checkIsolated(); err == nil {
+		err = checkIsolated()
+		if err == nil {
 			os.Exit(m.Run())
 		}
 	}

@@ -78,7 +78,8 @@ func (o *listOptions) run(command *cobra.Command, args []string) error {
 			if err != nil {
 				return err
 			}
-			if letters = append(letters, result.DeadLetters...); len(result.DeadLetters) == o.limit {
+			letters = append(letters, result.DeadLetters...)
+			if len(result.DeadLetters) == o.limit {
 				command.PrintErrf("%s may hold more: raise --limit to see them\n", queue)
 			}
 		}

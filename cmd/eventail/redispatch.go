@@ -41,11 +41,13 @@ func (o *redispatchOptions) run(command *cobra.Command, _ []string) (err error) 
 	}
 	now := time.Now()
 	request := repair.Request{Action: repair.Redispatch, Org: o.org, Until: now}
-	if request.Since, err = usage.Time("since", o.since, now); err != nil {
+	request.Since, err = usage.Time("since", o.since, now)
+	if err != nil {
 		return err
 	}
 	if o.until != "" {
-		if request.Until, err = usage.Time("until", o.until, now); err != nil {
+		request.Until, err = usage.Time("until", o.until, now)
+		if err != nil {
 			return err
 		}
 	}

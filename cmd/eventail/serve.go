@@ -123,10 +123,12 @@ func (o *serveOptions) config(logs io.Writer) (config service.Config, err error)
 	config.Logger = slog.New(slog.NewJSONHandler(logs, &slog.HandlerOptions{Level: level}))
 	config.Guard = webhook.SystemGuard()
 	config.Guard.AllowLoopback = o.allowLocal
-	if config.Retention, err = o.parseRetention(); err != nil {
+	config.Retention, err = o.parseRetention()
+	if err != nil {
 		return config, err
 	}
-	if config.RetrySchedule, err = core.ParseSchedule(o.retrySchedule); err != nil {
+	config.RetrySchedule, err = core.ParseSchedule(o.retrySchedule)
+	if err != nil {
 		return config, usage.Errorf("--retry-schedule: %w", err)
 	}
 	return config, nil

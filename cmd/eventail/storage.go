@@ -13,6 +13,8 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
+	"github.com/eventail-dev/eventail/localstack/provision"
+	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/repair"
@@ -51,7 +53,7 @@ func (o *storageOptions) parseRetention() (time.Duration, error) {
 func (o *storageOptions) open(ctx context.Context, options embedded.Options) (*server.Storage, error) {
 	switch {
 	case o.backend == "aws":
-		return server.OpenAWS(ctx, o.awsProvision, options.Logger)
+		return o.openAWS(ctx, options.Logger)
 	case !o.isEmbedded():
 		return nil, usage.Errorf("--backend: %q is not embedded or aws", o.backend)
 	case o.awsProvision != "":
@@ -60,8 +62,25 @@ func (o *storageOptions) open(ctx context.Context, options embedded.Options) (*s
 	return server.OpenEmbedded(o.data, options)
 }
 
-// operate lends use the storage itself, or the server that has it open. The
-// folder's lock decides which, since a killed server leaves its contact behind.
+// openAWS uses the tables, queues and key that the environment names or, with
+// --aws-provision, those with that prefix, which it creates if need be.
+func (o *storageOptions) openAWS(ctx context.Context, logger *slog.Logger) (*server.Storage, error) {
+	config, err := awsbackend.LoadConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resources := awsbackend.ResourcesFromEnv()
+	if o.awsProvision != "" {
+		resources, err = provision.Ensure(ctx, config, o.awsProvision)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return server.OnAWS(config, resources, logger), nil
+}
+
+// operate calls use with an operator that works on the storage itself, or through the server that has
+// it open. The folder's lock decides which, since a killed server leaves its contact file behind.
 func (o *storageOptions) operate(command *cobra.Command, use func(context.Context, repair.Operator) error) (err error) {
 	if err := usage.RefuseEmpty(command, "data"); err != nil {
 		return err
@@ -78,7 +97,8 @@ func (o *storageOptions) operate(command *cobra.Command, use func(context.Contex
 			return fmt.Errorf("%w, which takes no commands now: %w", err, findErr)
 		}
 		return use(ctx, running)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Close()) }()

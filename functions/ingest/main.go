@@ -18,10 +18,12 @@ import (
 func main() {
 	deployed.Main(func(_ context.Context, f *deployed.Function) (err error) {
 		handler := ingestedge.Handler{Ingest: service.Around(f.Core).Ingest.Ingest, Logger: f.Logger}
-		if handler.Outboxes, err = ingest.ParseSources(os.Getenv(setting.Outboxes)); err != nil {
+		handler.Outboxes, err = ingest.ParseSources(os.Getenv(setting.Outboxes))
+		if err != nil {
 			return fmt.Errorf("%s: %w", setting.Outboxes, err)
 		}
-		if handler.Queue, err = ingest.ParsePrincipal(os.Getenv(setting.IngestPrincipal)); err != nil {
+		handler.Queue, err = ingest.ParsePrincipal(os.Getenv(setting.IngestPrincipal))
+		if err != nil {
 			return fmt.Errorf("%s: %w", setting.IngestPrincipal, err)
 		}
 		lambda.Start(handler.Handle)

@@ -28,7 +28,8 @@ func ensureQueue(ctx context.Context, client *sqs.Client, name string, queue lay
 		"VisibilityTimeout":      seconds(queue.Visibility),
 	}
 	if queue.RedriveTo != "" {
-		if attributes["RedrivePolicy"], err = redrivePolicy(ctx, client, redriveURL, queue.MaxReceives); err != nil {
+		attributes["RedrivePolicy"], err = redrivePolicy(ctx, client, redriveURL, queue.MaxReceives)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 
-// verbatim has an event's JSON pass through an answer byte for byte.
+// verbatim keeps an event's JSON byte for byte when it is written into an answer.
 var verbatim = json.JoinOptions(jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type api struct {
@@ -73,17 +73,25 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Access-Control-Expose-Headers", "Retry-After, ETag")
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
-	switch escaped := r.URL.EscapedPath(); {
+	switch {
 	case r.Method == http.MethodOptions:
 		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
 		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, If-Match, If-None-Match, Last-Event-ID, Cache-Control, *")
 		header.Set("Access-Control-Max-Age", "86400")
 		w.WriteHeader(http.StatusNoContent)
-	case strings.Contains(escaped, "//") || path.Clean("/"+escaped) != strings.TrimSuffix(escaped, "/") && escaped != "/":
+	case !isClean(r.URL.EscapedPath()):
 		a.writeError(w, r, problem.NotFound("route")) // the mux would redirect, in HTML
 	default:
 		a.mux.ServeHTTP(w, r)
 	}
+}
+
+// isClean reports whether a path has no empty, "." or ".." segment. It may end in a slash.
+func isClean(escaped string) bool {
+	if strings.Contains(escaped, "//") {
+		return false
+	}
+	return escaped == "/" || path.Clean("/"+escaped) == strings.TrimSuffix(escaped, "/")
 }
 
 // noRoute tells a path that doesn't exist from a method that it doesn't take.

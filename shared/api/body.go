@@ -84,7 +84,8 @@ func readUpTo(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
 	case tooLarge:
 		return nil, errTooLarge
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -8,7 +8,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// A tagged is an answer that shows one version of a record.
+// tagged is an answer with the ETag of the record that it shows.
 type tagged[T any] struct {
 	ETag string `header:"ETag" doc:"Names this version, for If-Match."`
 	Body T

@@ -60,7 +60,8 @@ func (e *endpoint) operation() huma.Operation {
 	}
 }
 
-// describe adds what huma doesn't handle, and so must not know of until the route is registered.
+// describe documents what this package handles itself: bodies, conditions and streams. It runs after
+// the route is registered, because huma would otherwise read and validate the body too.
 func (a *api) describe(op *huma.Operation, e *endpoint) {
 	a.useTag(e.tag)
 	if e.body != nil {

@@ -65,7 +65,7 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 	op := e.operation()
 	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
-		c, err := a.admit(w, r, &e, ctx.Operation().Parameters)
+		c, err := a.readCall(w, r, &e, ctx.Operation().Parameters)
 		if err != nil {
 			a.writeError(w, r, err)
 			return
@@ -89,20 +89,25 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 	huma.Register(a.huma, op, handler)
 }
 
-func (a *api) admit(w http.ResponseWriter, r *http.Request, e *endpoint, parameters []*huma.Param) (c *call, err error) {
+// readCall authenticates a request before it reads anything else of it.
+func (a *api) readCall(w http.ResponseWriter, r *http.Request, e *endpoint, parameters []*huma.Param) (c *call, err error) {
 	c = &call{request: r, writer: w}
-	if c.Caller, err = a.authenticate(r, e.streams != nil && e.streams(r)); err != nil {
+	c.Caller, err = a.authenticate(r, e.streams != nil && e.streams(r))
+	if err != nil {
 		return nil, err
 	}
-	if r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters); err != nil {
+	r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters)
+	if err != nil {
 		return nil, err
 	}
 	if e.conditional {
-		if c.condition, err = conditionOf(r.Header); err != nil {
+		c.condition, err = conditionOf(r.Header)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.body, err = readBody(w, r); err != nil {
+	c.body, err = readBody(w, r)
+	if err != nil {
 		return nil, err
 	}
 	if e.body == nil && c.hasBody() {
@@ -162,8 +167,10 @@ func tidyQuery(raw string, parameters []*huma.Param) (string, error) {
 		if !isList && len(values) > 1 {
 			return "", problem.Field(key, "is given more than once")
 		}
-		if query.Set(key, strings.Join(values, ",")); len(values) == 0 {
+		if len(values) == 0 {
 			query.Del(key)
+		} else {
+			query.Set(key, strings.Join(values, ","))
 		}
 	}
 	return query.Encode(), nil

@@ -29,7 +29,7 @@ const (
 )
 
 // Serve answers on listener until ctx ends. Then it sends server-shutdown to
-// the hub's streams, ends long polls, and lets the requests in hand finish.
+// the hub's streams, ends long polls, and lets the requests in flight finish.
 func Serve(ctx context.Context, listener net.Listener, s *service.Service, hub *sse.Hub) error {
 	server := &http.Server{
 		Handler:           newAPI(ctx, s, hub),

@@ -8,7 +8,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// BuiltIn returns the types that the service itself sends, as an organization has had them since a time.
+// BuiltIn returns the types that the service itself sends. since is the time that they show as created.
 // Their schemas allow other properties, because a later version may add some.
 func BuiltIn(since time.Time) []*Type {
 	define := func(name, description string, properties ...string) *Type {

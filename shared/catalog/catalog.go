@@ -1,4 +1,4 @@
-// Package catalog keeps each organization's event types, and decides which events they admit.
+// Package catalog keeps each organization's event types, and decides which events may be published.
 //
 // A change holds for every request that begins after it was acknowledged. The
 // types and the organization's strictness are one roster, so a publish
@@ -93,14 +93,16 @@ func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, def
 		if err := condition.Check("event type", before.ETag()); err != nil {
 			return err
 		}
-		now := s.clock.Now().UTC().Truncate(time.Microsecond)
-		after.CreatedAt, after.UpdatedAt, stored = now, now, after
-		if exists && before.says(after) {
+		if exists && before.sameDefinition(after) {
 			stored = before
 			return nil
-		} else if exists {
+		}
+		now := s.clock.Now().UTC().Truncate(time.Microsecond)
+		after.CreatedAt, after.UpdatedAt = now, now
+		if exists {
 			after.CreatedAt = before.CreatedAt
 		}
+		stored = after
 		e.Put(name, after)
 		return checkRoom(listed(e.Snapshot), after)
 	})

@@ -50,7 +50,8 @@ func TestARetryFinishesABatchWhoseTypeWasRetiredHalfway(t *testing.T) {
 	large := event.Draft{Meta: order.Meta, Data: []byte(`"` + strings.Repeat("x", 200<<10) + `"`)}
 	writes := 0
 	f.Tables.OnWrite = func(apply func() error) error {
-		if writes++; writes == 2 {
+		writes++
+		if writes == 2 {
 			return port.ErrFull
 		}
 		return apply()

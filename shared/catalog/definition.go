@@ -60,7 +60,8 @@ func NewType(name string, definition Definition) (*Type, error) {
 	if !slices.Contains([]string{Active, Deprecated, Retired}, t.Status) {
 		return nil, problem.Field("status", "must be %s, %s or %s, not %s", Active, Deprecated, Retired, problem.Quote(t.Status))
 	}
-	if text := jsontext.Value(bytes.Clone(definition.Schema)); len(text) > 0 && text.Kind() != 'n' {
+	text := jsontext.Value(bytes.Clone(definition.Schema))
+	if len(text) > 0 && text.Kind() != 'n' {
 		if err := text.Compact(); err != nil {
 			return nil, problem.Field("schema", "is not valid JSON: %v", err)
 		}
@@ -88,7 +89,7 @@ func (t *Type) ETag() etag.Tag {
 	return etag.Of(t.Name, t.Description, t.Status, t.Schema, t.UpdatedAt)
 }
 
-func (t *Type) says(other *Type) bool {
+func (t *Type) sameDefinition(other *Type) bool {
 	return t.Description == other.Description && t.Status == other.Status && t.Schema == other.Schema
 }
 

@@ -8,7 +8,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/roster"
 )
 
-// strictID is in the roster while the organization is strict. No type is spelled like it.
+// strictID is the name of a marker that is in the roster while the organization is strict.
+// It is not a valid type name, so it can't collide with a type.
 const strictID = "(strict)"
 
 // Settings are what an organization has chosen for its catalog.

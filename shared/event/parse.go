@@ -9,6 +9,9 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
+// OutboxAttribute is the attribute of an outbox table's item that holds its events. The Go SDK writes it, and ingest reads it.
+const OutboxAttribute = "eventail"
+
 // ParseDraft reads and checks one event as a publisher sends it. The draft
 // shares no memory with body.
 func ParseDraft(body []byte) (draft Draft, err error) {

@@ -27,8 +27,8 @@ func Changes(handle func(context.Context, []port.Item) error) func(context.Conte
 		if len(items) == 0 || handle(ctx, items) == nil {
 			return response, nil
 		}
-		// Lambda resumes at the record that is reported, and in the end sets it
-		// aside. So the one at fault is found, lest its neighbours go with it.
+		// Lambda retries from the record that is reported, and in the end gives up on it. Handling
+		// the items one by one finds the one that fails, so that those before it are not given up too.
 		for i := range items {
 			if err := handle(ctx, items[i:i+1]); err != nil {
 				slog.ErrorContext(ctx, "handling a change failed", "sequence", sequences[i], "error", err)

@@ -20,7 +20,7 @@ const maxErrorBytes = 16 << 10
 type Contact struct {
 	// URL is the base URL of its API.
 	URL string `json:"url"`
-	// Control is the address that takes requests, and Token admits to it.
+	// Control is the address that takes requests, and Token is the bearer token for it.
 	Control string `json:"control"`
 	Token   string `json:"token"`
 }
@@ -33,7 +33,8 @@ func Find(dir string) (contact Contact, err error) {
 		return contact, err
 	}
 	err = json.Unmarshal(text, &contact)
-	if address, _ := netip.ParseAddrPort(contact.Control); err != nil || !address.Addr().IsLoopback() {
+	address, _ := netip.ParseAddrPort(contact.Control) // one that doesn't parse is not loopback
+	if err != nil || !address.Addr().IsLoopback() {
 		return Contact{}, fmt.Errorf("%s is damaged: it names no loopback address", path)
 	}
 	return contact, nil

@@ -1,8 +1,8 @@
 // Package repair carries out an operator's commands with the storage's own
 // authority, so it needs no API key.
 //
-// [Direct] does the work. Only one process can open a data folder, so a server that has
-// one open lends its Direct to others: see [Listen] and [Find].
+// [Direct] does the work. Only one process can open a data folder, so a server that
+// has one open runs the commands of other processes: see [Listen] and [Find].
 package repair
 
 import (

@@ -26,7 +26,7 @@ type Server struct {
 	path string
 }
 
-// Listen serves operator, and says where in the data folder dir, which the caller has open.
+// Listen serves operator, and writes its [Contact] into the data folder dir, which the caller has open.
 func Listen(dir, baseURL string, operator Operator) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -17,12 +17,12 @@ const (
 	handlerGrace = 3 * time.Second
 	// failurePause spreads a message's port.MaxReceives tries over five minutes.
 	failurePause = 30 * time.Second
-	// settleTimeout is for telling the queue what became of a batch.
-	settleTimeout = 5 * time.Second
+	// reportTimeout is for telling the queue what became of a batch.
+	reportTimeout = 5 * time.Second
 	receivePause  = time.Second
 )
 
-// A consumer is an event source mapping: it hands a queue's messages to a handler, concurrently.
+// A consumer is an event source mapping: it passes a queue's messages to a handler, concurrently.
 type consumer struct {
 	storage *Storage
 	queue   port.Queue
@@ -42,7 +42,7 @@ func (c consumer) run(ctx context.Context) {
 			handlers.Go(func() {
 				defer func() { <-slots }()
 				if len(batch) > 0 {
-					c.settle(work, batch, c.handle(work, batch))
+					c.report(work, batch, c.handle(work, batch))
 				}
 			})
 		case <-ctx.Done():
@@ -61,7 +61,8 @@ func (c consumer) receive(ctx context.Context) []port.Received {
 	return batch
 }
 
-func (c consumer) settle(work context.Context, batch []port.Received, errs []error) {
+// report acknowledges the messages that were handled, and releases the others to come again.
+func (c consumer) report(work context.Context, batch []port.Received, errs []error) {
 	var handled, failed, noRoom []port.Received
 	for i, message := range batch {
 		switch {
@@ -69,7 +70,7 @@ func (c consumer) settle(work context.Context, batch []port.Received, errs []err
 			handled = append(handled, message)
 			continue
 		case errors.Is(errs[i], port.ErrFull) && c.storage.postpone != nil:
-			noRoom = append(noRoom, message) // a full disk must not poison it
+			noRoom = append(noRoom, message) // this receive doesn't count, or a full disk would dead-letter it
 		default:
 			failed = append(failed, message)
 		}
@@ -77,11 +78,11 @@ func (c consumer) settle(work context.Context, batch []port.Received, errs []err
 			c.logger.Error("a message failed, and will come again", "queue", c.queue, "error", errs[i])
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(work), settleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(work), reportTimeout)
 	defer cancel()
 	pause := failurePause
 	if work.Err() != nil {
-		pause = 0 // the stop failed them, so the next start should not wait
+		pause = 0 // they failed because the server is stopping, so the next start may take them at once
 	}
 	var err error
 	if len(handled) > 0 {

@@ -27,7 +27,7 @@ func TestAFullDiskPoisonsNoMessage(t *testing.T) {
 		for range rounds {
 			batch := servicetest.Must(storage.Queues.Receive(t.Context(), port.Retries, 0))(t)
 			receives += len(batch)
-			c.settle(t.Context(), batch, []error{failure})
+			c.report(t.Context(), batch, []error{failure})
 			clock.Advance(failurePause)
 		}
 		if receives != want {

@@ -17,7 +17,7 @@ import (
 // inboxWaitSeconds is less than the time that the SDK's client gives a request.
 const inboxWaitSeconds = 5
 
-// An inbox is the SQS queue that producers send events to. It is theirs, not a queue of the port's.
+// An inbox is the SQS queue that producers send events to. The operator supplies it, so it is not one of port.Queues.
 type inbox struct {
 	client *sqs.Client
 	url    string

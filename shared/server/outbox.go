@@ -22,7 +22,8 @@ func outboxFollower(config aws.Config, table string, backend port.Backend, logge
 		Handle: func(ctx context.Context, streamARN string, records []types.Record) (err error) {
 			event := ingestedge.Event{Records: make([]ingestedge.Record, len(records))}
 			for i, record := range records {
-				if event.Records[i], err = asLambdaWould(streamARN, record); err != nil {
+				event.Records[i], err = lambdaRecord(streamARN, record)
+				if err != nil {
 					return err
 				}
 			}
@@ -35,8 +36,9 @@ func outboxFollower(config aws.Config, table string, backend port.Backend, logge
 	}
 }
 
-// asLambdaWould leaves out the producer's own attributes, which ingest doesn't read.
-func asLambdaWould(streamARN string, record types.Record) (converted ingestedge.Record, err error) {
+// lambdaRecord converts a stream's record to the form in which Lambda delivers it. It leaves out
+// the producer's own attributes, which ingest doesn't read.
+func lambdaRecord(streamARN string, record types.Record) (converted ingestedge.Record, err error) {
 	image := map[string]json.RawMessage{}
 	switch attribute := record.Dynamodb.NewImage[ingestedge.Attribute].(type) {
 	case nil:

@@ -74,10 +74,10 @@ func Feed(ctx context.Context, storage *Storage, logger *slog.Logger, handlers H
 	return group.Wait()
 }
 
-// every does a chore at once and then after each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, logger *slog.Logger, name string, chore func(context.Context) error) {
+// every runs a job at once and then after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, logger *slog.Logger, name string, job func(context.Context) error) {
 	for ctx.Err() == nil {
-		if err := chore(ctx); err != nil && ctx.Err() == nil {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
 			logger.Error(name, "error", err)
 		}
 		_ = port.Sleep(ctx, interval) // the loop sees if ctx has ended

@@ -31,7 +31,8 @@ type Invoke func(context.Context, ingestedge.Event) (ingestedge.Response, error)
 
 // ParseSources reads the values of --outbox and --ingest-queue.
 func ParseSources(outboxes []string, queue string) (s Sources, err error) {
-	if s.outboxes, err = ingest.ParseSources(outboxes...); err != nil {
+	s.outboxes, err = ingest.ParseSources(outboxes...)
+	if err != nil {
 		return s, fmt.Errorf("--outbox: %w", err)
 	}
 	queues, err := ingest.ParseSources(queue)
@@ -52,7 +53,8 @@ func (s *Sources) Connect(ctx context.Context) (err error) {
 	if len(s.outboxes) == 0 && s.queueURL == "" {
 		return nil
 	}
-	if s.aws, err = awsbackend.LoadConfig(ctx); err != nil {
+	s.aws, err = awsbackend.LoadConfig(ctx)
+	if err != nil {
 		return err
 	}
 	for table := range s.outboxes {
@@ -73,7 +75,8 @@ func (s Sources) Handler(service *service.Service) ingestedge.Handler {
 	return ingestedge.Handler{Ingest: service.Ingest.Ingest, Outboxes: s.outboxes, Queue: s.queuePrincipal, Logger: service.Logger}
 }
 
-// Feed plays the sources' event source mappings until ctx ends. The backend keeps the streams' checkpoints.
+// Feed passes the sources' records to invoke until ctx ends, as Lambda's event source mappings do.
+// The backend keeps the streams' checkpoints.
 func (s Sources) Feed(ctx context.Context, backend port.Backend, logger *slog.Logger, invoke Invoke) {
 	var mappings sync.WaitGroup
 	for table := range s.outboxes {

@@ -5,7 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/eventail-dev/eventail/localstack/provision"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/awsstream"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
@@ -38,24 +39,13 @@ func OpenEmbedded(dir string, options embedded.Options) (*Storage, error) {
 	}, nil
 }
 
-// OpenAWS uses the tables, queues and key that the environment names or,
-// given a prefix, those with that prefix, which it creates if need be.
-func OpenAWS(ctx context.Context, prefix string, logger *slog.Logger) (*Storage, error) {
-	config, err := awsbackend.LoadConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	resources := awsbackend.ResourcesFromEnv()
-	if prefix != "" {
-		if resources, err = provision.Ensure(ctx, config, prefix); err != nil {
-			return nil, err
-		}
-	}
+// OnAWS uses those tables, queues and key. It makes no request.
+func OnAWS(config aws.Config, resources awsbackend.Resources, logger *slog.Logger) *Storage {
 	backend := awsbackend.New(config, resources)
 	backend.Tables = coalesce.New(backend.Tables)
 	return &Storage{
 		Backend: backend,
 		Changes: awsstream.NewChanges(config, resources, logger),
 		Close:   func() error { return nil },
-	}, nil
+	}
 }

@@ -5,7 +5,7 @@
 // takes none acts with the service's own authority, for an operator or a background job.
 //
 // Where one concept carries out a subject's use cases alone, the subject is an interface that
-// lists them. Where they span concepts, it is a struct that calls each in turn.
+// lists them. Where they span concepts, it is a struct that calls them in order.
 package service
 
 import (

@@ -13,7 +13,8 @@ import (
 
 const indexedOrganizations = 256
 
-// An index holds each subscription of a snapshot that has an endpoint, under every selection by which it was owed events.
+// An index finds the subscriptions of one snapshot that an event may concern. It holds those with an endpoint,
+// under their earlier selections too, because a commit may be dispatched after a change.
 type index struct {
 	event.Index[*Subscription]
 	of *roster.Snapshot[Subscription]
@@ -23,7 +24,8 @@ func newIndex(of *roster.Snapshot[Subscription]) *index {
 	x := &index{of: of}
 	for _, sub := range of.Members() {
 		for i := range sub.Periods {
-			if period := &sub.Periods[i]; sub.URL != "" && period.Owes() {
+			period := &sub.Periods[i]
+			if sub.URL != "" && period.Owes() {
 				x.Add(sub, period.Filter())
 			}
 		}

@@ -113,8 +113,8 @@ type change struct {
 
 // write makes a change, and returns the subscription as it then stands, also if the change was refused.
 //
-// The write is not conditional on the log's head, which a busy log would never
-// let it win. An event that is recorded during the call may go by either selection.
+// The write is not conditional on the log's head: on a busy log the head would always have moved,
+// and the write would never succeed. So an event that is recorded during the call may go by either selection.
 func (s *Store) write(ctx context.Context, c change) (result *Subscription, err error) {
 	org, owner := c.to.By.Org, c.to.By
 	result = c.to.Subscription

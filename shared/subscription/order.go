@@ -42,7 +42,7 @@ func (o Order) On() bool { return o.Mode() == Ordered }
 // Covers reports whether the commit at position is sent in order.
 func (o Order) Covers(position uint64) bool { return o.On() && position > o.Since }
 
-func (o *Order) turn(on bool, position uint64) {
+func (o *Order) set(on bool, position uint64) {
 	if on == o.On() {
 		return
 	}

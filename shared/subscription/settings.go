@@ -102,8 +102,8 @@ func (s *Settings) check() error {
 	)
 }
 
-// CheckNew refuses the empty values that would leave a new subscription wider than it was
-// meant to be, as a caller's unset variable does. In a change they are how a field is cleared.
+// CheckNew refuses empty selectors for a new subscription. They often come from a client's unset
+// variable, and would select more than was meant. In a change, an empty value clears the field.
 func (s *Settings) CheckNew() error {
 	switch {
 	case s.NamespacePrefix.hasValue() && s.NamespacePrefix.Value == "":
@@ -146,12 +146,13 @@ func (s *Settings) expression() string {
 // sealed is the settings' secrets, as they are stored.
 type sealed struct{ secret, headers []byte }
 
-// apply changes sub for the events after position, and checks that the result is whole.
+// apply changes sub for the events after position, and checks that its fields go together.
 func (s *Settings) apply(sub *Subscription, secrets sealed, position uint64) error {
 	s.Description.applyTo(&sub.Description)
 	s.applyToEndpoint(sub, secrets)
 	if s.Ordered.Given {
-		if sub.Order.turn(s.Ordered.Value, position); !s.Ordered.Value {
+		sub.Order.set(s.Ordered.Value, position)
+		if !s.Ordered.Value {
 			sub.MaxBatch = 0
 		}
 	}
@@ -182,7 +183,8 @@ func (s *Settings) applyToEndpoint(sub *Subscription, secrets sealed) {
 		sub.Headers, sub.HeaderNames = secrets.headers, slices.Sorted(maps.Keys(s.Headers.Value))
 	}
 	if s.URL.Given && s.URL.Value != sub.URL {
-		sub.URL, sub.Moves = s.URL.Value, sub.Moves+1
+		sub.URL = s.URL.Value
+		sub.Moves++
 	}
 	if s.Secret.Given || sub.URL == "" {
 		sub.Secret, sub.OldSecret, sub.EarlierSecrets = secrets.secret, nil, nil
@@ -200,7 +202,8 @@ func (s *Settings) period(sub *Subscription, position uint64) Period {
 	if s.Active.Value != nil {
 		next.Active = *s.Active.Value
 	}
-	next.After, next.Held = position, next.Held && !next.Active && sub.Order.On()
+	next.After = position
+	next.Held = next.Held && !next.Active && sub.Order.On()
 	s.Events.applyTo(&next.Events)
 	s.NamespacePrefix.applyTo(&next.NamespacePrefix)
 	s.Workflows.applyTo(&next.Workflows)

@@ -120,13 +120,17 @@ func (s *Subscription) begin(next Period) {
 			return
 		}
 		if next.Active && !current.Active {
-			s.Activation, s.DisabledReason = s.Activation+1, ""
+			s.Activation++
+			s.DisabledReason = ""
 		}
-		if next.After <= current.After { // nothing was recorded in it
-			next.After, s.Periods = current.After, s.Periods[:len(s.Periods)-1]
+		if next.After <= current.After {
+			// Nothing was recorded during the current period, so the next one replaces it.
+			next.After = current.After
+			s.Periods = s.Periods[:len(s.Periods)-1]
 		}
 	}
 	s.Periods = append(s.Periods, next)
+	// When the history is too long, the second period takes over the first one's commits.
 	for len(s.Periods) > maxPeriods || len(s.Periods) > 1 && s.historySize() > maxPeriodBytes {
 		s.Periods[1].After = s.Periods[0].After
 		s.Periods = s.Periods[1:]

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// Attribute is the string attribute that holds an item's events.
-	Attribute = "eventail"
+	// Attribute is "eventail", the string attribute that holds an item's events.
+	Attribute = event.OutboxAttribute
 	// MaxBytes limits the JSON of one item's events. It leaves room for the keys in DynamoDB's 400 KiB.
 	MaxBytes = 390 << 10
 	// lifetime is as long as an idempotency key lasts, so an item is safe to send again until it expires.

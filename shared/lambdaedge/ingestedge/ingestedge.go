@@ -1,5 +1,5 @@
 // Package ingestedge adapts the records of an outbox table's stream, and the
-// messages of an SQS queue, to package ingest. Lambda and the local host both call it.
+// messages of an SQS queue, to package ingest. Lambda and the server both call it.
 package ingestedge
 
 import (
@@ -11,12 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/invocation"
 )
 
 // Attribute is what makes an item an outbox item. It holds the record's body.
-const Attribute = "eventail"
+const Attribute = event.OutboxAttribute
 
 // What a Record's fields say.
 const (
@@ -70,11 +71,11 @@ type Handler struct {
 }
 
 // Handle returns an error, which brings the whole batch again, only if the source is set up wrongly.
-func (h Handler) Handle(ctx context.Context, event Event) (Response, error) {
+func (h Handler) Handle(ctx context.Context, batch Event) (Response, error) {
 	ctx, cancel := invocation.Work(ctx)
 	defer cancel()
 	response := Response{Failures: []Failure{}}
-	wanted := slices.DeleteFunc(slices.Clone(event.Records), Record.isIgnored)
+	wanted := slices.DeleteFunc(slices.Clone(batch.Records), Record.isIgnored)
 	if len(wanted) == 0 {
 		return response, nil
 	}
@@ -144,7 +145,8 @@ func (r Record) convert() (ingest.Record, error) {
 			return record, fmt.Errorf("the stream of %s has no new images: its view type must be NEW_IMAGE or NEW_AND_OLD_IMAGES", record.Source)
 		}
 		var value struct{ S *string }
-		if raw := r.Change.NewImage[Attribute]; json.Unmarshal(raw, &value) == nil && value.S != nil {
+		raw := r.Change.NewImage[Attribute]
+		if json.Unmarshal(raw, &value) == nil && value.S != nil {
 			record.Body = *value.S
 		} else {
 			record.Body, record.Flaw = string(raw), "the attribute "+Attribute+" must be a string that holds JSON"

@@ -20,7 +20,7 @@ import (
 // DefaultRetention is how long events are served unless an operator says otherwise.
 const DefaultRetention = 30 * 24 * time.Hour
 
-// Config holds the choices that a host can make. Every zero value has a default.
+// Config holds the choices that a process can make. Every zero value has a default.
 type Config struct {
 	Retention     time.Duration
 	RetrySchedule []time.Duration
