@@ -11,30 +11,40 @@ import (
 const (
 	refusedType occurrence = "a retired type is refused"
 
-	// fickleType is retired and brought back throughout the storm. No subscription names it.
-	fickleType = "order.voided"
+	// retirableType is retired and brought back throughout the traffic, in the first organization only. No subscription names it.
+	retirableType = "order.voided"
+
+	typeActive  = "active"
+	typeRetired = "retired"
 )
 
+// An eventType is one stored version of an entry in the catalog.
+type eventType struct {
+	Status string `json:"status"`
+}
+
 func (w *world) changeCatalog(ctx context.Context) {
-	definition := catalog.Definition{Status: oneOf(w.scheduler, catalog.Active, catalog.Retired), Schema: []byte(`{"required":["n"]}`)}
-	w.insist(ctx, "change the catalog", func(p *process) error {
-		_, err := p.Catalog.Put(ctx, w.admin, fickleType, definition, etag.Always)
+	admin := w.orgs[firstOrg].admin
+	definition := catalog.Definition{Status: oneOf(w.scheduler, typeActive, typeRetired), Schema: []byte(`{"required":["n"]}`)}
+	w.untilSuccess(ctx, "change the catalog", func(ctx context.Context, p *process) error {
+		_, err := p.Catalog.Put(ctx, admin, retirableType, definition, etag.Always)
 		return err
 	})
 }
 
 // retired reports whether a request held a retired type, at some time and throughout, from when it was made until a later time.
-func (w *world) retired(r *request, until time.Time) (possibly, surely bool) {
-	if r.drafts[0].Type != fickleType {
+func (r *request) retired(until time.Time) (possibly, surely bool) {
+	if r.drafts[0].Type != retirableType {
 		return false, false
 	}
-	return w.statuses.holds(r.made, until, func(status string) bool { return status == catalog.Retired })
+	return r.org.typeStatuses.holds(r.made, until, func(status string) bool { return status == typeRetired })
 }
 
-// checkRefusal holds the catalog to refusing only what is retired, and never a repeat of what it let through.
+// checkRefusal checks that the catalog refuses only what is retired, and never a repeat of what it let through.
 func (w *world) checkRefusal(r *request, wasAnswered bool) {
 	w.seen[refusedType]++
-	if possibly, _ := w.retired(r, time.Now()); !possibly || wasAnswered {
-		w.failf("the catalog wrongly refused %s", r.name)
+	possibly, _ := r.retired(time.Now())
+	if !possibly || wasAnswered {
+		w.failf("the catalog wrongly refused %s", r)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -15,51 +14,47 @@ const (
 	consumerName = "batch-job"
 )
 
-// A batchJob remembers nothing between runs: its place is a named cursor.
-type batchJob struct {
-	// places are where the cursor may be: the last that was acknowledged, and all that were sent since.
-	places []poller
-}
-
-func (j *batchJob) in(w *world) func(context.Context) {
-	j.places = []poller{{}}
+// batchJob returns an actor that remembers nothing between runs: its place is a named cursor.
+func (w *world) batchJob(r reader) func(context.Context) {
+	// The named cursor is the last that was acknowledged, or any that was sent since.
+	possible := []feedCursor{{}}
 	return func(ctx context.Context) {
-		if reader, ok := j.resume(ctx, w); ok {
-			reader.in(w)(ctx)
-			j.store(ctx, w, *reader)
+		cursor, ok := w.loadCursor(ctx, r, possible)
+		if !ok {
+			return
+		}
+		cursor = w.readFeed(ctx, r, cursor)
+		possible = append(possible, cursor)
+		err := w.invoke(ctx, func(ctx context.Context, p *process) error {
+			_, err := p.Consumers.Put(ctx, r.caller, consumerName, cursor.token, etag.Always)
+			return err
+		})
+		if err == nil {
+			possible = []feedCursor{cursor}
 		}
 	}
 }
 
-func (j *batchJob) resume(ctx context.Context, w *world) (*poller, bool) {
-	var stored consumer.Status
-	err := w.expectSuccess(ctx, "read a consumer", func(p *process) (err error) {
-		if stored, err = p.Consumers.Get(ctx, w.admin, consumerName); problem.Is(err, problem.CodeNotFound) {
+func (w *world) loadCursor(ctx context.Context, r reader, possible []feedCursor) (feedCursor, bool) {
+	var token string
+	err := w.expectSuccess(ctx, "read a consumer", func(ctx context.Context, p *process) error {
+		stored, err := p.Consumers.Get(ctx, r.caller, consumerName)
+		if problem.Is(err, problem.CodeNotFound) {
 			return nil
 		}
+		token = stored.Cursor
 		return err
 	})
 	if err != nil {
-		return nil, false
+		return feedCursor{}, false
 	}
-	i := slices.IndexFunc(j.places, func(place poller) bool { return place.token == stored.Cursor })
+	i := slices.IndexFunc(possible, func(cursor feedCursor) bool { return cursor.token == token })
 	if i < 0 {
 		w.failf("a named cursor is not where it was put")
-		return nil, false
+		return feedCursor{}, false
 	}
-	if stored.Cursor != "" {
+	if token != "" {
 		w.seen[resumedConsumer]++
 	}
-	return new(j.places[i]), true
-}
-
-func (j *batchJob) store(ctx context.Context, w *world, place poller) {
-	j.places = append(j.places, place)
-	err := w.invoke(ctx, func(p *process) error {
-		_, err := p.Consumers.Put(ctx, w.admin, consumerName, place.token, etag.Always)
-		return err
-	})
-	if err == nil {
-		j.places = []poller{place}
-	}
+	return possible[i], true
 }

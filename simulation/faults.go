@@ -1,6 +1,9 @@
 package simulation
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // An occurrence is a fault, or something else that the runs are worth little without.
 type occurrence string
@@ -19,9 +22,10 @@ const (
 	delayedChange   occurrence = "a stream record is held back"
 	repeatedMessage occurrence = "a message is repeated"
 	delayedMessage  occurrence = "a message is held back"
-	wornMessage     occurrence = "a message has used up all but one of its receives"
+	lastReceive     occurrence = "a message has used up all but one of its receives"
 	clockSkew       occurrence = "a process's clock is wrong"
 	kill            occurrence = "a process is killed"
+	earlyDeadline   occurrence = "an invocation is close to Lambda's deadline"
 )
 
 // What the faults and the actors must lead to.
@@ -37,9 +41,10 @@ const (
 	refusedPublish   occurrence = "a publish is refused"
 	retriedPublish   occurrence = "a publish is retried with its key"
 	expiredCursor    occurrence = "a cursor expires"
-	streamedEvent    occurrence = "an event is streamed"
+	cutOff           occurrence = "the deadline cuts an invocation off"
+	abortedRequest   occurrence = "the deadline cuts a webhook off"
 	hungReceiver     occurrence = "a receiver hangs"
-	disabled         occurrence = "a 410 disables a subscription"
+	disabled         occurrence = "the service disables a subscription"
 	exhausted        occurrence = "a delivery runs out of retries"
 	redelivered      occurrence = "a failure is redelivered"
 	recovered        occurrence = "a subscription is recovered"
@@ -53,16 +58,17 @@ var consequences = []occurrence{
 	refusedPublish, retriedPublish, expiredCursor, streamedEvent, hungReceiver, disabled, exhausted, redelivered, recovered,
 	batchedRequest, repeatedRequest, switchedOrder,
 	retriedRecord, rejectedRecord, resumedConsumer, refusedType,
+	cutOff, abortedRequest, refusedOutsider, deletedPrincipal, refusedReactivation, changedURL, changedRate, rateLimited, reachedCap, probed,
 }
 
-// faultOdds says, for each fault, in how many of its chances it strikes once, at its worst.
+// faultOdds says, for each fault, in how many of its chances it happens once, at its worst.
 var faultOdds = []struct {
 	fault occurrence
 	oneIn int
 }{
 	{lostAnswer, 10}, {lateWrite, 15}, {lostWrite, 20}, {conflict, 8}, {throttling, 25}, {halfVisible, 2},
 	{partialRead, 15}, {partialSend, 8}, {repeatedChange, 4}, {delayedChange, 3}, {repeatedMessage, 12},
-	{delayedMessage, 5}, {wornMessage, 15}, {clockSkew, 1}, {kill, 80},
+	{delayedMessage, 5}, {lastReceive, 15}, {clockSkew, 1}, {kill, 80}, {earlyDeadline, 8},
 }
 
 var (
@@ -70,19 +76,24 @@ var (
 	errKilled   = errors.New("simulated: the process was killed")
 )
 
-type weather bool
+// A faultLevel says which faults a phase may have.
+type faultLevel int
 
 const (
-	calm   weather = false
-	faulty weather = true
+	noFaults faultLevel = iota
+	// delaysOnly repeats and delays messages and skews clocks. No call fails, and no process dies.
+	delaysOnly
+	allFaults
 )
 
+var delayFaults = []occurrence{repeatedChange, delayedChange, repeatedMessage, delayedMessage, clockSkew}
+
 type faults struct {
-	weather weather
-	odds    map[occurrence]int
-	seen    map[occurrence]int
-	// upsets counts the calls that a fault made fail, or gave an old answer.
-	upsets int
+	level faultLevel
+	odds  map[occurrence]int
+	seen  map[occurrence]int
+	// disruptions counts the times that a fault made a call fail or gave it an old answer, or ended a process.
+	disruptions int
 }
 
 // chooseFaults leaves some faults out of each run, since one fault can hide what another would show.
@@ -93,9 +104,10 @@ func (w *world) chooseFaults() {
 	}
 }
 
-// strikes decides whether a fault happens now.
-func (w *world) strikes(fault occurrence) bool {
-	if w.weather == calm || w.odds[fault] == 0 || !w.oneIn(w.odds[fault]) {
+// injects decides whether a fault happens now.
+func (w *world) injects(fault occurrence) bool {
+	allowed := w.level == allFaults || w.level == delaysOnly && slices.Contains(delayFaults, fault)
+	if !allowed || w.odds[fault] == 0 || !w.oneIn(w.odds[fault]) {
 		return false
 	}
 	w.seen[fault]++

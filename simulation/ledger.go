@@ -1,133 +1,151 @@
 package simulation
 
 import (
-	"bytes"
 	"strings"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/access"
-	"github.com/eventail-dev/eventail/shared/catalog"
-	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
-	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/go-json-experiment/json"
+
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
-	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 // changeWindow is how near in time to a change an event may go by either side of it.
 const changeWindow = maxLag + maxLateness + time.Second/2
 
-const reasonExhausted = "retries_exhausted"
-
 // A ledger is the truth: all that storage has ever held, whoever was told of it.
+// Each organization's log and catalog are in its own entry.
 type ledger struct {
-	position uint64
-	events   []*fact
-	byID     map[string]*fact
-	// acknowledged is how many of the events lead up to the newest that a publisher was told of.
-	acknowledged int
-	// acknowledgedIn is the same for each execution, whose history may still lack an event that nobody was told of.
-	acknowledgedIn map[string]int
-	subscriptions  map[string]timeline[*subscription.Subscription]
-	principals     map[access.Ref]timeline[*access.Caller]
-	// statuses are those of fickleType.
-	statuses timeline[string]
-	records  map[parcel]deliveryrecord.Record
+	orgs map[string]*organization
+	// byID holds the events of every organization.
+	byID          map[string]*logEvent
+	subscriptions map[string]timeline[*subscriptionState]
+	// principals are by their refs.
+	principals map[string]timeline[*principal]
+	records    map[deliveryID]deliveryRecord
 	// exhaustedRounds holds the rounds of each delivery that ran out of retries.
-	exhaustedRounds map[parcel]map[string]bool
+	exhaustedRounds map[deliveryID]map[string]bool
 }
 
-// A fact is an event that was recorded.
-type fact struct {
-	event.Event
-	place  eventlog.Cursor
-	number int
-	landed time.Time
+// A logEvent is an event that was recorded.
+type logEvent struct {
+	eventFields
+	json []byte
+	org  *organization
+	// position is its commit's, and number its index in org.events.
+	position uint64
+	number   int
+	// recordedAt is by the writer's clock, and stored by the true one.
+	recordedAt, stored time.Time
 }
 
-// A parcel is one event on its way to one subscription.
-type parcel struct{ subscription, event string }
+func (e *logEvent) String() string { return strings.TrimSpace(eventsIn(e.ID)) + " of " + e.org.name }
+
+// A deliveryID names one event on its way to one subscription.
+type deliveryID struct{ subscription, event string }
 
 func newLedger() ledger {
 	return ledger{
-		acknowledgedIn:  map[string]int{},
-		byID:            map[string]*fact{},
-		subscriptions:   map[string]timeline[*subscription.Subscription]{},
-		principals:      map[access.Ref]timeline[*access.Caller]{},
-		statuses:        timeline[string]{}.then(catalog.Active),
-		records:         map[parcel]deliveryrecord.Record{},
-		exhaustedRounds: map[parcel]map[string]bool{},
+		orgs:            map[string]*organization{firstOrg: newOrganization(firstOrg), secondOrg: newOrganization(secondOrg)},
+		byID:            map[string]*logEvent{},
+		subscriptions:   map[string]timeline[*subscriptionState]{},
+		principals:      map[string]timeline[*principal]{},
+		records:         map[deliveryID]deliveryRecord{},
+		exhaustedRounds: map[deliveryID]map[string]bool{},
 	}
 }
 
 // note enters an item that was just stored.
 func (w *world) note(item port.Item) {
-	switch kind := kindOf(item.Key); {
-	case item.Table == port.Log:
+	if item.Table == port.Log {
 		w.noteCommit(item)
-	case kind == "subscriptions":
-		sub := decode[*subscription.Subscription](w, item)
-		w.subscriptions[sub.ID] = w.subscriptions[sub.ID].then(sub)
-	case kind == "principals":
-		principal := decode[*access.Principal](w, item)
-		w.principals[principal.Ref] = w.principals[principal.Ref].then(&access.Caller{Org: org, Principal: principal})
-	case kind == "event-types":
-		w.statuses = w.statuses.then(decode[*catalog.Type](w, item).Status)
-	case kind == "delivery":
-		w.noteRecord(parcel{strings.Split(item.Partition, "/")[2], item.Sort}, decode[deliveryrecord.Record](w, item))
+		return
+	}
+	switch kindOf(item.Key) {
+	case "subscriptions":
+		w.noteSubscription(item.Sort, decode[*subscriptionState](w, item.Value))
+	case "principals":
+		p := decode[*principal](w, item.Value)
+		w.principals[p.Ref] = w.principals[p.Ref].then(p)
+	case "event-types":
+		org := w.orgs[orgOf(item.Key)]
+		org.typeStatuses = org.typeStatuses.then(decode[eventType](w, item.Value).Status)
+	case "delivery":
+		w.noteRecord(deliveryID{strings.Split(item.Partition, "/")[2], item.Sort}, decode[deliveryRecord](w, item.Value))
 	}
 }
 
+// noteCommit has the product unpack the commit, which is binary. The events' fields come from their JSON.
 func (w *world) noteCommit(item port.Item) {
 	commit, err := eventlog.DecodeCommit(item)
 	if err != nil {
 		w.failf("decode a commit: %w", err)
 		return
 	}
-	if w.position++; commit.Position != w.position {
-		w.failf("positions are not dense: commit %d follows %d", commit.Position, w.position-1)
+	org := w.orgs[orgOf(item.Key)]
+	org.position++
+	if commit.Position != org.position {
+		w.failf("positions are not dense: commit %d follows %d", commit.Position, org.position-1)
 	}
-	if len(w.events) > 0 && commit.RecordedAt.Before(w.events[len(w.events)-1].place.Time) {
+	first := len(org.events)
+	if first > 0 && commit.RecordedAt.Before(org.events[first-1].recordedAt) {
 		w.failf("the recorded time goes backwards at commit %d", commit.Position)
 	}
 	for i := range commit.Summaries {
-		summary := &commit.Summaries[i]
-		e, err := commit.Event(summary)
+		unpacked, err := commit.Event(&commit.Summaries[i])
 		if err != nil {
 			w.failf("decode an event: %w", err)
+			return
 		}
-		f := &fact{e, commit.Cursor(summary), len(w.events), time.Now()}
-		w.events, w.byID[e.ID] = append(w.events, f), f
-		if summary.PrincipalID != commit.Summaries[0].PrincipalID {
+		e := &logEvent{
+			eventFields: decode[eventFields](w, unpacked.JSON), json: unpacked.JSON,
+			org: org, position: commit.Position, number: len(org.events), recordedAt: commit.RecordedAt, stored: time.Now(),
+		}
+		org.events = append(org.events, e)
+		w.byID[e.ID] = e
+		if e.PrincipalID != org.events[first].PrincipalID {
 			w.seen[packedCommit]++
 		}
 	}
+	w.emit(item, org)
 }
 
-func (w *world) noteRecord(p parcel, record deliveryrecord.Record) {
-	w.records[p] = record
-	if record.FailureReason == reasonExhausted {
-		if w.exhaustedRounds[p] == nil {
-			w.exhaustedRounds[p] = map[string]bool{}
+func (w *world) noteSubscription(id string, sub *subscriptionState) {
+	previous := sub
+	if versions := w.subscriptions[id]; len(versions) > 0 {
+		previous = versions.latest()
+	}
+	sub.setOwes(previous)
+	w.subscriptions[id] = w.subscriptions[id].then(sub)
+	if previous.active() && sub.DisabledReason != "" {
+		w.checkDisabling(w.receiverOf(id), sub)
+	}
+}
+
+func (w *world) noteRecord(id deliveryID, record deliveryRecord) {
+	w.records[id] = record
+	w.checkAttempts(w.receiverOf(id.subscription), id.event, record)
+	if record.Reason == reasonExhausted {
+		if w.exhaustedRounds[id] == nil {
+			w.exhaustedRounds[id] = map[string]bool{}
 		}
-		w.exhaustedRounds[p][record.Round] = true
+		w.exhaustedRounds[id][record.Round] = true
 		w.seen[exhausted]++
 	}
 }
 
-func decode[T any](w *world, item port.Item) T {
-	record, err := port.DecodeJSON[T](item)
-	if err != nil {
-		w.failf("read %s: %w", item.Partition, err)
+func decode[T any](w *world, text []byte) (value T) {
+	if err := json.Unmarshal(text, &value); err != nil {
+		w.failf("decode %s: %w", text, err)
 	}
-	return record
+	return value
 }
 
 // A timeline is the versions of something, oldest first.
 type timeline[T any] []version[T]
 
 type version[T any] struct {
-	landed time.Time
+	stored time.Time
 	value  T
 }
 
@@ -135,37 +153,69 @@ func (t timeline[T]) then(value T) timeline[T] { return append(t, version[T]{tim
 
 func (t timeline[T]) latest() T { return t[len(t)-1].value }
 
+// between returns the versions that may have been in force between two times. There is at least one.
+func (t timeline[T]) between(from, to time.Time) timeline[T] {
+	for len(t) > 1 && t[1].stored.Before(from.Add(-changeWindow)) {
+		t = t[1:]
+	}
+	for len(t) > 1 && !t[len(t)-1].stored.Before(to.Add(changeWindow)) {
+		t = t[:len(t)-1]
+	}
+	return t
+}
+
 // holds reports whether test passes for some, and for all, of the versions that may have been in force between two times.
 func (t timeline[T]) holds(from, to time.Time, test func(T) bool) (possibly, surely bool) {
 	surely = true
-	for i, v := range t {
-		begun := i == 0 || v.landed.Before(to.Add(changeWindow))
-		ended := i+1 < len(t) && t[i+1].landed.Before(from.Add(-changeWindow))
-		if begun && !ended {
-			passes := test(v.value)
-			possibly, surely = possibly || passes, surely && passes
-		}
+	for _, v := range t.between(from, to) {
+		passes := test(v.value)
+		possibly, surely = possibly || passes, surely && passes
 	}
 	return possibly, surely
 }
 
+// visible reports whether a version of one of org's principals may see an event.
+func (l *ledger) visible(org *organization, p *principal, e *logEvent) bool {
+	var subscriptionOwner string
+	if e.isServiceEvent() {
+		subscriptionOwner = l.subscriptions[e.Data.SubscriptionID].latest().Owner
+	}
+	return e.org == org && p.sees(&e.eventFields, subscriptionOwner)
+}
+
 // selects reports whether the subscription's selection matched the event when it was recorded.
-func (l *ledger) selects(id string, f *fact) (possibly, surely bool) {
-	return l.subscriptions[id].holds(f.landed, f.landed, func(sub *subscription.Subscription) bool {
-		current := sub.Current()
-		return current.Filter().Match(&f.Meta) && (current.Expression != firstsOnly || bytes.Contains(f.JSON, []byte(`"data":{"n":0}`)))
-	})
+func (l *ledger) selects(r *receiver, e *logEvent) (possibly, surely bool) {
+	return l.subscriptions[r.subscription].holds(e.stored, e.stored, func(sub *subscriptionState) bool { return sub.selects(&e.eventFields) })
+}
+
+// owes reports whether the subscription was taking events when this one was recorded.
+func (l *ledger) owes(r *receiver, e *logEvent) (possibly, surely bool) {
+	return l.subscriptions[r.subscription].holds(e.stored, e.stored, func(sub *subscriptionState) bool { return sub.owes })
 }
 
 // sees reports whether the subscription's owner could see the event, from a time until now.
-func (l *ledger) sees(id string, f *fact, since time.Time) (possibly, surely bool) {
-	return l.principals[l.subscriptions[id].latest().Owner].holds(since, time.Now(), func(owner *access.Caller) bool { return owner.Sees(&f.Meta) })
+func (l *ledger) sees(r *receiver, e *logEvent, since time.Time) (possibly, surely bool) {
+	return l.ownerOf(r).holds(since, time.Now(), func(owner *principal) bool { return l.visible(r.org, owner, e) })
 }
 
 // owed reports whether there is no doubt that the event must reach the subscription.
-func (l *ledger) owed(id string, f *fact) bool {
-	_, active := l.subscriptions[id].holds(f.landed, f.landed, func(sub *subscription.Subscription) bool { return sub.Current().Owes() })
-	_, selected := l.selects(id, f)
-	_, seen := l.sees(id, f, f.landed)
-	return active && selected && seen && time.Since(f.landed) > changeWindow
+func (l *ledger) owed(r *receiver, e *logEvent) bool {
+	_, owes := l.owes(r, e)
+	_, selected := l.selects(r, e)
+	_, seen := l.sees(r, e, e.stored)
+	return owes && selected && seen && time.Since(e.stored) > changeWindow
+}
+
+func (l *ledger) ownerOf(r *receiver) timeline[*principal] {
+	return l.principals[l.subscriptions[r.subscription].latest().Owner]
+}
+
+// active reports whether the subscription is switched on now. Deleting its owner switches it off.
+func (l *ledger) active(r *receiver) bool {
+	return l.subscriptions[r.subscription].latest().active() && !l.ownerOf(r).latest().Deleted
+}
+
+func (l *ledger) recordOf(r *receiver, e *logEvent) (record deliveryRecord, exists bool) {
+	record, exists = l.records[deliveryID{r.subscription, e.ID}]
+	return record, exists
 }

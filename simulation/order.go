@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
-	"github.com/eventail-dev/eventail/shared/delivery"
-	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -18,7 +16,7 @@ type order struct {
 	// switched says that it has not been ordered throughout.
 	switched bool
 
-	last      []*fact
+	last      []*logEvent
 	busyUntil time.Time
 	// named holds the events that have given a request its id.
 	named map[string]bool
@@ -26,12 +24,13 @@ type order struct {
 
 var batchSizes = []*int{nil, new(1), new(3)}
 
-func (w *world) subscribeInOrder(ctx context.Context, owner *access.Caller) {
-	r := w.subscribe(ctx, owner, "ordered", subscription.Settings{
-		Ordered: subscription.Set(true), MaxBatch: subscription.Set(oneOf(w.scheduler, batchSizes...)),
-		RateLimit: subscription.Set(oneOf(w.scheduler, nil, nil, new(float64(rateLimit)))),
-	})
+func (w *world) subscribeInOrder(ctx context.Context, r *receiver, owner *access.Caller) {
 	r.order = &order{strict: !w.oneIn(3), named: map[string]bool{}}
+	settings := w.anySettings()
+	settings.Ordered = subscription.Set(true)
+	settings.MaxBatch = subscription.Set(oneOf(w.scheduler, batchSizes...))
+	settings.RateLimit = subscription.Set(oneOf(w.scheduler, nil, nil, rateLimits[0]))
+	w.subscribe(ctx, r, owner, settings)
 }
 
 // reorder changes how a subscription is sent, where the receiver can take that.
@@ -40,71 +39,84 @@ func (w *world) reorder(r *receiver, settings *subscription.Settings) {
 		return
 	}
 	if w.oneIn(3) {
-		settings.Ordered, r.order.switched = subscription.Set(false), true
+		settings.Ordered = subscription.Set(false)
+		r.order.switched = true
 		w.seen[switchedOrder]++
 		return
 	}
-	settings.Ordered, settings.MaxBatch = subscription.Set(true), subscription.Set(oneOf(w.scheduler, batchSizes...))
+	settings.Ordered = subscription.Set(true)
+	settings.MaxBatch = subscription.Set(oneOf(w.scheduler, batchSizes...))
 }
 
 func (r *receiver) strictlyOrdered() bool { return r.order != nil && r.order.strict }
 
-// checkOrder holds a request to the one before it.
-func (w *world) checkOrder(r *receiver, request []*fact, latency time.Duration) {
+// checkOrder compares a request with the one before it.
+func (w *world) checkOrder(r *receiver, request []*logEvent, latency time.Duration) {
 	o := r.order
 	if time.Now().Before(o.busyUntil) && !o.switched {
-		w.failf("%s was sent two requests at once", r.url)
+		w.failf("%s was sent two requests at once", r)
 	}
-	// An event that expires, or that the owner may no longer see, drops out of the request in hand.
-	stillOwed := func(f *fact) bool { return w.owed(r.subscription, f) && w.fresh(f) }
-	switch repeat := slices.Contains(o.last, request[0]); {
+	switch {
 	case !o.strict:
-	case repeat:
-		w.seen[repeatedRequest]++
-		kept := slices.DeleteFunc(slices.Clone(o.last), func(f *fact) bool { return !slices.Contains(request, f) && !stillOwed(f) })
-		if !slices.Equal(kept, request) {
-			w.failf("%s was not sent the same batch again", r.url)
-		}
+	case slices.Contains(o.last, request[0]):
+		w.checkRepeats(r, request)
 	default:
-		w.checkFollows(r, request, stillOwed)
+		w.checkFollows(r, request)
 	}
 	if len(request) > 1 {
 		w.seen[batchedRequest]++
 	}
-	o.last, o.busyUntil, o.named[request[len(request)-1].ID] = request, time.Now().Add(latency), true
+	o.last = request
+	o.busyUntil = time.Now().Add(latency)
+	o.named[request[len(request)-1].ID] = true
 }
 
-// checkFollows holds if the request comes after the last, and all that is owed before it was accepted.
-func (w *world) checkFollows(r *receiver, request []*fact, stillOwed func(*fact) bool) {
+// stillOwed is false for an event that has expired, or that the owner may no longer see. It drops out of its batch.
+func (w *world) stillOwed(r *receiver, e *logEvent) bool { return w.owed(r, e) && w.fresh(e) }
+
+// checkRepeats checks that a retry holds the last request's events.
+func (w *world) checkRepeats(r *receiver, request []*logEvent) {
+	w.seen[repeatedRequest]++
+	dropped := func(e *logEvent) bool { return !slices.Contains(request, e) && !w.stillOwed(r, e) }
+	if !slices.Equal(slices.DeleteFunc(slices.Clone(r.order.last), dropped), request) {
+		w.failf("%s was not sent the same batch again", r)
+	}
+}
+
+// checkFollows checks that the request comes after the last, and that all that is owed before it was accepted.
+func (w *world) checkFollows(r *receiver, request []*logEvent) {
 	sequence := slices.Concat(r.order.last, request)
 	for i := 1; i < len(sequence); i++ {
 		if sequence[i].number <= sequence[i-1].number {
-			w.failf("%s was sent%s out of order, after%s", r.url, eventsIn(sequence[i].ID), eventsIn(sequence[i-1].ID))
+			w.failf("%s was sent %s out of order, after %s", r, sequence[i], sequence[i-1])
 		}
 	}
-	for _, f := range w.events[:request[len(request)-1].number] {
-		if !r.accepted[f.ID] && !slices.Contains(request, f) && stillOwed(f) {
-			w.failf("%s was sent%s out of order, before it had accepted%s", r.url, eventsIn(request[0].ID), eventsIn(f.ID))
+	last := request[len(request)-1]
+	for _, e := range last.org.events[:last.number] {
+		if !r.accepted[e.ID] && !slices.Contains(request, e) && w.stillOwed(r, e) {
+			w.failf("%s was sent %s out of order, before it had accepted %s", r, request[0], e)
 		}
 	}
 }
 
-// waitsInLine reports whether an event may rightly be waiting for an ordered subscription's reactivation.
-func (w *world) waitsInLine(r *receiver) bool {
-	return r.order != nil && !w.subscriptions[r.subscription].latest().Active()
-}
+// awaitsReactivation reports whether a subscription is ordered and inactive, so that its events may rightly be waiting.
+func (w *world) awaitsReactivation(r *receiver) bool { return r.order != nil && !w.active(r) }
 
-// sweepLines goes on sweeping while a line is behind, for longer than its longest wait. A crash may have lost its alarm.
-func (w *world) sweepLines(ctx context.Context) {
+// sweepOrdered goes on sweeping while an ordered subscription is behind, for longer than its
+// longest wait. A crash may have lost the message for its next retry, which only a sweep replaces.
+func (w *world) sweepOrdered(ctx context.Context) {
 	behind := func(r *receiver) bool {
-		return r.order != nil && !w.waitsInLine(r) && slices.ContainsFunc(w.events, func(f *fact) bool {
-			record, exists := w.records[parcel{r.subscription, f.ID}]
-			return record.Status == deliveryrecord.Pending || record.FailureReason == reasonExhausted && r.order.strict ||
-				!exists && w.owed(r.subscription, f) && w.fresh(f)
+		return r.order != nil && w.active(r) && slices.ContainsFunc(r.org.events, func(e *logEvent) bool {
+			record, exists := w.recordOf(r, e)
+			if !exists {
+				return w.stillOwed(r, e)
+			}
+			return record.Status == statusPending || record.Reason == reasonExhausted && r.order.strict
 		})
 	}
-	for until := time.Now().Add(2 * slices.Max(retrySchedule)); slices.ContainsFunc(w.receivers, behind) && time.Now().Before(until); {
-		w.sleep(ctx, delivery.SweepInterval)
-		w.insist(ctx, "sweep", sweep(ctx))
+	until := time.Now().Add(2 * slices.Max(retrySchedule))
+	for slices.ContainsFunc(w.receivers, behind) && time.Now().Before(until) {
+		w.sleep(ctx, sweepInterval)
+		w.untilSuccess(ctx, "sweep", sweep)
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/port"
 )
@@ -31,6 +29,11 @@ type outbox struct {
 	// checkpoint is how many records the mapping is done with.
 	checkpoint int
 	polling    bool
+}
+
+// A rejection is the body of a message in the queue of records that were set aside.
+type rejection struct {
+	ID string `json:"id"`
 }
 
 // produce commits a few transactions. Some hold two events, and some an event that the API would refuse.
@@ -66,9 +69,10 @@ func (w *world) pollOutbox(ctx context.Context) {
 	for o.checkpoint < len(o.records) {
 		batch := slices.Clone(o.records[o.checkpoint:])
 		done := len(batch)
-		err := w.expectSuccess(ctx, "ingest", func(p *process) error {
-			errs := p.Ingest.Ingest(ctx, ingest.Principal{Org: org, Name: w.admin.ID()}, batch)
-			if first := slices.IndexFunc(errs, func(err error) bool { return err != nil }); first >= 0 {
+		err := w.expectSuccess(ctx, "ingest", func(ctx context.Context, p *process) error {
+			errs := p.Ingest.Ingest(ctx, ingest.Principal{Org: firstOrg, Name: "admin"}, batch)
+			first := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+			if first >= 0 {
 				done = first
 				return errs[first]
 			}
@@ -77,7 +81,7 @@ func (w *world) pollOutbox(ctx context.Context) {
 		if err != nil {
 			w.seen[retriedRecord]++
 		}
-		if !errors.Is(err, errKilled) && !w.strikes(repeatedChange) {
+		if !errors.Is(err, errKilled) && !w.injects(repeatedChange) {
 			o.checkpoint += done
 		}
 		w.sleep(ctx, w.upTo(2*time.Second))
@@ -88,9 +92,9 @@ func (w *world) pollOutbox(ctx context.Context) {
 // checkOutbox finds the good records' events in the log once and in order, and exactly the bad records set aside.
 func (w *world) checkOutbox() {
 	var recorded []string
-	for _, f := range w.events {
-		if strings.HasPrefix(f.PrincipalID, outboxActor) {
-			recorded = append(recorded, f.PrincipalID)
+	for _, e := range w.orgs[firstOrg].events {
+		if strings.HasPrefix(e.PrincipalID, outboxActor) {
+			recorded = append(recorded, e.PrincipalID)
 		}
 	}
 	if !slices.Equal(recorded, w.outbox.events) {
@@ -98,14 +102,14 @@ func (w *world) checkOutbox() {
 	}
 	setAside := map[string]bool{}
 	for _, m := range w.queues.messages {
-		var rejection ingest.Rejection
-		if m.queue == port.Rejected && json.Unmarshal([]byte(m.Body), &rejection) == nil {
-			setAside[rejection.ID] = true
+		if m.queue == port.Rejected {
+			setAside[decode[rejection](w, []byte(m.Body)).ID] = true
 			w.seen[rejectedRecord]++
 		}
 	}
 	for _, record := range w.outbox.records {
-		switch bad := w.outbox.bad[record.ID]; {
+		bad := w.outbox.bad[record.ID]
+		switch {
 		case bad && !setAside[record.ID]:
 			w.failf("%s is bad, but was not set aside", record.ID)
 		case !bad && setAside[record.ID]:

@@ -2,153 +2,219 @@ package simulation
 
 import (
 	"context"
+	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
-	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
+// This file does what the owners of subscriptions do.
+
 const (
-	adminKey = "simulation-admin-key-0123456789"
-	// firstsOnly passes each request's first event, and errs on the service's own.
-	firstsOnly   = "data.n == 0"
-	tenantHeader = "X-Tenant"
+	changedURL          occurrence = "a subscription's URL is changed"
+	changedRate         occurrence = "a subscription's rate limit is changed"
+	refusedReactivation occurrence = "a deleted principal's subscription can't be switched on"
 )
 
 var (
-	selections = [][]string{{"*"}, {"order.*"}, {"job.done"}, {"order.paid", "job.*"}}
-
-	narrowGrant = access.Grant{Permissions: []string{access.ManageSubscriptions, "workflows:billing"}}
-	wideGrant   = access.Grant{Permissions: []string{access.ManageSubscriptions, access.ReadEvents, access.ReadAllWorkflows}}
+	typePatterns = [][]string{{"*"}, {"*"}, {"order.*"}, {"*.done"}, {"order.paid", "job.*"}}
+	// The rate limits are in requests a second.
+	rateLimits = []*float64{new(0.5), new(2.0)}
 )
 
-// setUp creates the admin, a partner whose permissions will change, and their subscriptions.
-func (w *world) setUp(ctx context.Context) {
-	var admin, partner *access.Caller
-	w.insist(ctx, "set up", func(p *process) error {
-		err := p.Bootstrap(ctx, func(context.Context) (string, error) { return adminKey, nil })
-		if err != nil {
-			return err
-		}
-		if admin, err = p.core.Directory.Authenticate(ctx, adminKey); err != nil {
-			return err
-		}
-		principal, err := p.core.Directory.Put(ctx, admin, "partner", wideGrant, etag.Always)
-		partner = &access.Caller{Org: org, Principal: principal}
-		return err
-	})
-	w.admin = admin
-	w.subscribe(ctx, admin, "limited", subscription.Settings{RateLimit: subscription.Set(new(float64(rateLimit)))})
-	w.subscribe(ctx, admin, "plain", subscription.Settings{})
-	w.subscribe(ctx, partner, "partner", subscription.Settings{})
-	w.subscribeInOrder(ctx, oneOf(w.scheduler, admin, admin, partner))
-	clear(w.processes[:]) // the storm's processes may have wrong clocks
+func (w *world) createSubscriptions(ctx context.Context) {
+	first, second := w.orgs[firstOrg], w.orgs[secondOrg]
+	partner := w.createPrincipal(ctx, first, partnerID, wideGrant)
+	limited := w.anySettings()
+	limited.RateLimit = subscription.Set(oneOf(w.scheduler, rateLimits...))
+	w.subscribe(ctx, w.newReceiver(first, "limited"), first.admin, limited)
+	w.subscribe(ctx, w.newReceiver(first, "plain"), first.admin, w.anySettings())
+	w.subscribe(ctx, w.newReceiver(first, "partner"), partner, w.anySettings())
+	w.subscribeInOrder(ctx, w.newReceiver(first, "ordered"), oneOf(w.scheduler, first.admin, first.admin, partner))
+	w.subscribe(ctx, w.newReceiver(second, "plain"), second.admin, w.anySettings())
 }
 
-func (w *world) subscribe(ctx context.Context, owner *access.Caller, name string, settings subscription.Settings) *receiver {
-	r := w.newReceiver(name)
-	settings.URL, settings.Secret = subscription.Set(r.url), subscription.Set("a secret that is long enough")
-	settings.Headers = subscription.Set(map[string]string{tenantHeader: r.url})
-	w.chooseSelection(&settings)
+func (w *world) subscribe(ctx context.Context, r *receiver, owner *access.Caller, settings subscription.Settings) {
+	at := w.newEndpoint(r, firstPort)
+	at.setHeader(&settings)
+	settings.URL = subscription.Set(at.url)
+	settings.Secret = subscription.Set("a secret that is long enough")
+	// An empty value clears a field in a change, and is refused at creation.
 	settings.Filter.Given = settings.Filter.Value != ""
-	var sub subscription.Saved
-	w.insist(ctx, "subscribe", func(p *process) (err error) {
-		sub, err = p.Subscriptions.Create(ctx, owner, settings, name)
+	settings.NamespacePrefix.Given = settings.NamespacePrefix.Value != ""
+	settings.Workflows.Given = len(settings.Workflows.Value) > 0
+	var saved subscription.Saved
+	w.untilSuccess(ctx, "subscribe", func(ctx context.Context, p *process) (err error) {
+		saved, err = p.Subscriptions.Create(ctx, owner, settings, r.name)
 		return err
 	})
-	r.subscription, r.limited = sub.ID, sub.RateLimit > 0
-	return r
+	r.subscription = saved.ID
 }
 
-func (w *world) chooseSelection(settings *subscription.Settings) {
-	settings.Events = subscription.Set(oneOf(w.scheduler, selections...))
-	settings.Filter = subscription.Set(oneOf(w.scheduler, "", "", firstsOnly))
-}
-
-func (w *world) changeGrant(ctx context.Context) {
-	grant := oneOf(w.scheduler, narrowGrant, wideGrant)
-	w.insist(ctx, "change a grant", func(p *process) error {
-		_, err := p.core.Directory.Put(ctx, w.admin, "partner", grant, etag.Always)
-		return err
-	})
-}
-
-func (w *world) changeSubscription(ctx context.Context) {
-	settings := subscription.Settings{Active: subscription.Set(new(!w.oneIn(5)))}
-	if w.oneIn(2) {
-		w.chooseSelection(&settings)
+func (w *world) anySelection() selection {
+	s := selection{Events: oneOf(w.scheduler, typePatterns...)}
+	switch w.random.IntN(8) {
+	case 0, 1:
+		s.Filter = firstsOnly
+	case 2:
+		s.NamespacePrefix = "eu/"
+	case 3:
+		s.Workflows = []string{"billing", "payroll"}
 	}
+	return s
+}
+
+// anySettings returns settings that replace a subscription's whole selection.
+func (w *world) anySettings() subscription.Settings {
+	s := w.anySelection()
+	return subscription.Settings{
+		Events: subscription.Set(s.Events), NamespacePrefix: subscription.Set(s.NamespacePrefix),
+		Workflows: subscription.Set(s.Workflows), Filter: subscription.Set(s.Filter),
+	}
+}
+
+// changeSubscription switches a subscription on or off, and may change its selection and its order.
+func (w *world) changeSubscription(ctx context.Context) {
+	var settings subscription.Settings
+	if w.oneIn(2) {
+		settings = w.anySettings()
+	}
+	settings.Active = subscription.Set(new(!w.oneIn(5)))
 	r := oneOf(w.scheduler, w.receivers...)
 	w.reorder(r, &settings)
 	w.update(ctx, r, settings)
 }
 
+// changeEndpoint changes a subscription's URL or its rate limit. No other actor changes those.
+func (w *world) changeEndpoint(ctx context.Context) {
+	limited, ordered := w.receivers[0], w.receivers[3]
+	if w.oneIn(2) {
+		w.changeRate(ctx, oneOf(w.scheduler, limited, limited, ordered))
+	} else {
+		w.changeURL(ctx, oneOf(w.scheduler, ordered, oneOf(w.scheduler, w.receivers...)))
+	}
+}
+
+func (w *world) changeRate(ctx context.Context, r *receiver) {
+	rate := oneOf(w.scheduler, rateLimits...)
+	wanted := *rate
+	if w.oneIn(5) {
+		rate, wanted = nil, 0
+	}
+	w.update(ctx, r, subscription.Settings{RateLimit: subscription.Set(rate)})
+	if w.subscriptions[r.subscription].latest().RateLimit != wanted {
+		w.failf("the new rate limit of %s was not stored", r)
+	}
+	w.seen[changedRate]++
+}
+
+// changeURL moves to another path, which keeps the custom header, or to another port, which drops it unless it is sent again.
+func (w *world) changeURL(ctx context.Context, r *receiver) {
+	old := w.endpoints[w.subscriptions[r.subscription].latest().URL]
+	at := w.newEndpoint(r, old.port+w.random.IntN(2))
+	settings := subscription.Settings{URL: subscription.Set(at.url)}
+	if w.oneIn(2) {
+		at.setHeader(&settings)
+	} else if at.port == old.port {
+		at.header = old.header
+	}
+	w.update(ctx, r, settings)
+	if w.subscriptions[r.subscription].latest().URL != at.url {
+		w.failf("the new URL of %s was not stored", r)
+	}
+	w.seen[changedURL]++
+}
+
+// update makes a change. One that switches the subscription on must be refused if, and only if, its owner was deleted.
 func (w *world) update(ctx context.Context, r *receiver, settings subscription.Settings) {
-	w.insist(ctx, "change a subscription", func(p *process) error {
-		_, err := p.Subscriptions.Update(ctx, w.admin, r.subscription, settings, etag.Always)
-		return err
-	})
+	activates := settings.Active.Value != nil && *settings.Active.Value
+	for {
+		asked := time.Now()
+		err := w.expectSuccessOr(ctx, "change a subscription", problem.CodeConflict, func(ctx context.Context, p *process) error {
+			_, err := p.Subscriptions.Update(ctx, r.org.admin, r.subscription, settings, etag.Always)
+			return err
+		})
+		possibly, surely := w.ownerOf(r).holds(asked, time.Now(), func(owner *principal) bool { return owner.Deleted })
+		if problem.Is(err, problem.CodeConflict) {
+			w.seen[refusedReactivation]++
+			if !activates || !possibly {
+				w.failf("a change of %s was refused: %w", r, err)
+			}
+			return
+		}
+		if err == nil {
+			if activates && surely {
+				w.failf("%s was switched on, though its owner was deleted", r)
+			}
+			return
+		}
+		w.sleep(ctx, time.Second)
+	}
 }
 
 // askAgain redelivers or recovers while deliveries are still under way. It may well be refused.
 func (w *world) askAgain(ctx context.Context) {
-	if len(w.events) == 0 {
+	r := oneOf(w.scheduler, w.receivers...)
+	if len(r.org.events) == 0 || r.strictlyOrdered() {
 		return
 	}
-	r, f := oneOf(w.scheduler, w.receivers...), oneOf(w.scheduler, w.events...)
-	if r.strictlyOrdered() {
-		return
-	}
+	e := oneOf(w.scheduler, r.org.events...)
 	if w.oneIn(4) {
-		_ = w.invoke(ctx, func(p *process) error {
-			return p.Deliveries.Recover(ctx, w.admin, r.subscription, f.place.Time, "")
-		})
-	} else if _, tried := w.records[parcel{r.subscription, f.ID}]; tried {
-		_ = w.invoke(ctx, func(p *process) error {
-			return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, "")
-		})
+		r.recoveryAsked = true
+		_ = w.invoke(ctx, recoverSince(r, e.recordedAt))
+	} else if _, tried := w.recordOf(r, e); tried {
+		_ = w.invoke(ctx, redeliver(r, e))
 	}
 }
 
-// listDeliveries returns a subscription's deliveries as its owner is shown them, by event id.
-func (w *world) listDeliveries(ctx context.Context, r *receiver) map[string]deliveryrecord.Record {
-	var records []deliveryrecord.Record
-	w.insist(ctx, "list deliveries", func(p *process) (err error) {
-		records, _, err = p.Deliveries.List(ctx, w.admin, r.subscription, deliveryrecord.Query{Limit: 1000})
-		return err
-	})
-	byEvent := map[string]deliveryrecord.Record{}
-	for _, record := range records {
-		byEvent[record.EventID] = record
+func recoverSince(r *receiver, since time.Time) handler {
+	return func(ctx context.Context, p *process) error {
+		return p.Deliveries.Recover(ctx, r.org.admin, r.subscription, since, "")
 	}
-	return byEvent
 }
 
-// repair mends each receiver and has what it missed sent again, by one of the two ways that there are.
+func redeliver(r *receiver, e *logEvent) handler {
+	return func(ctx context.Context, p *process) error {
+		return p.Deliveries.Redeliver(ctx, r.org.admin, r.subscription, e.ID, "")
+	}
+}
+
+// listDeliveries returns the statuses of a subscription's deliveries as a caller is shown them, by event id.
+func listDeliveries(ctx context.Context, p *process, caller *access.Caller, r *receiver) (map[string]string, error) {
+	records, _, err := p.Deliveries.List(ctx, caller, r.subscription, record.Query{Limit: 1000})
+	statuses := map[string]string{}
+	for _, shown := range records {
+		statuses[shown.EventID] = string(shown.Status)
+	}
+	return statuses, err
+}
+
+// repair fixes each receiver and has what it missed sent again, by one of the two ways that there are.
 func (w *world) repair(ctx context.Context) {
 	for _, r := range w.receivers {
-		r.illFor = 0
+		r.troubleTime = 0
 		w.update(ctx, r, subscription.Settings{Active: subscription.Set(new(true))})
-		if r.strictlyOrdered() {
-			continue // it resumes by itself
+		if r.strictlyOrdered() || w.ownerOf(r).latest().Deleted {
+			continue // the one resumes by itself, and the other never does
 		}
-		for _, f := range w.events {
-			r.settled[f.ID] = w.records[parcel{r.subscription, f.ID}].Status == deliveryrecord.Succeeded
+		for _, e := range r.org.events {
+			stored, _ := w.recordOf(r, e)
+			r.succeededBeforeRepair[e.ID] = stored.Status == statusSucceeded
 		}
-		if r.recovered = w.oneIn(2); r.recovered {
+		if w.oneIn(2) {
 			w.seen[recovered]++
-			w.insist(ctx, "recover", func(p *process) error {
-				return p.Deliveries.Recover(ctx, w.admin, r.subscription, w.started.Add(-maxSkew), "")
-			})
+			r.recoveryAsked, r.recoveredAll = true, true
+			w.untilSuccess(ctx, "recover", recoverSince(r, w.started.Add(-maxSkew)))
 			continue
 		}
-		for _, f := range w.events {
-			if w.owed(r.subscription, f) && w.records[parcel{r.subscription, f.ID}].Status != deliveryrecord.Succeeded {
+		for _, e := range r.org.events {
+			stored, _ := w.recordOf(r, e)
+			if w.owed(r, e) && stored.Status != statusSucceeded {
 				w.seen[redelivered]++
-				w.insist(ctx, "redeliver", func(p *process) error {
-					return p.Deliveries.Redeliver(ctx, w.admin, r.subscription, f.ID, "")
-				})
+				w.untilSuccess(ctx, "redeliver", redeliver(r, e))
 			}
 		}
 	}

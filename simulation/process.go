@@ -11,18 +11,23 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
-	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
-// maxSkew is how far a process's clock may be from the true time, either way.
-const maxSkew = 500 * time.Millisecond
+const (
+	// maxSkew is how far a process's clock may be from the true time, either way.
+	maxSkew = 500 * time.Millisecond
+
+	functionTimeout = time.Minute
+	// answerTime is how long before Lambda's deadline a handler's context ends.
+	answerTime = 2 * time.Second
+)
 
 // A process is one running copy of the service, with its own caches and clock.
 type process struct {
 	*service.Service
-	core *core.Core
 	w    *world
 	name string
 	skew time.Duration
@@ -42,10 +47,10 @@ func (w *world) anyProcess() *process {
 func (w *world) newProcess() *process {
 	w.spawned++
 	p := &process{w: w, name: "process " + strconv.Itoa(w.spawned)}
-	if w.strikes(clockSkew) {
+	if w.injects(clockSkew) {
 		p.skew = w.upTo(2*maxSkew) - maxSkew
 	}
-	p.core = core.New(port.Backend{Tables: tablesPort{p}, Queues: queuesPort{p}, Sealer: plainSealer{}, Shared: true}, service.Config{
+	p.Service = service.New(port.Backend{Tables: tablesPort{p}, Queues: queuesPort{p}, Sealer: plainSealer{}, Shared: true}, service.Config{
 		Retention:     w.retention,
 		RetrySchedule: retrySchedule,
 		Guard:         webhook.Guard{Dialer: noNetwork{}, AllowLoopback: true},
@@ -53,57 +58,112 @@ func (w *world) newProcess() *process {
 		Clock:         p,
 		Logger:        slog.New(slog.DiscardHandler),
 	})
-	p.Service = service.Around(p.core)
 	return p
 }
 
-// invoke has some process handle a request of the actor's.
-func (w *world) invoke(ctx context.Context, handle func(*process) error) error {
-	p := w.anyProcess()
-	err := handle(p)
-	if w.resume(ctx); p.dead {
+// A handler is the work of one invocation. It runs beside other actors, so it must not touch the world.
+type handler func(context.Context, *process) error
+
+// invoke has some process run a handler, as a Lambda does: with a context that ends
+// shortly before the deadline, and with the process killed if it is still busy then.
+//
+// Calls are quick here, so nothing may need the whole of functionTimeout. To cut a handler
+// off, a fault starts it with little time left, as if storage had been slow until now.
+func (w *world) invoke(ctx context.Context, handle handler) error {
+	p, timeLeft, returned := w.anyProcess(), functionTimeout, false
+	early := w.injects(earlyDeadline)
+	if early {
+		timeLeft = answerTime + w.upTo(oneOf(w.scheduler, 20*time.Millisecond, 200*time.Millisecond, requestTimeout))
+		w.spawn("deadline", timeLeft, func(context.Context) {
+			if !returned {
+				p.kill()
+			}
+		})
+	}
+	work, cancel := context.WithTimeout(ctx, timeLeft-answerTime)
+	err := handle(work, p)
+	// Ingest stops publishing before its context ends, to keep time for setting records aside.
+	expired := work.Err() != nil || errors.Is(err, context.DeadlineExceeded)
+	cancel()
+	w.resume(ctx)
+	returned = true
+	if p.dead {
 		return errKilled
+	}
+	if expired {
+		w.seen[cutOff]++
+		w.disruptions++
+		if !early {
+			w.failf("%s did not fit into a Lambda's time", actorOf(ctx))
+		}
 	}
 	return err
 }
 
-// insist invokes until the request succeeds. Only a fault may make it fail.
-func (w *world) insist(ctx context.Context, what string, handle func(*process) error) {
+// untilSuccess invokes until the request succeeds. Only a fault may make it fail.
+func (w *world) untilSuccess(ctx context.Context, what string, handle handler) {
 	for w.expectSuccess(ctx, what, handle) != nil {
 		w.sleep(ctx, time.Second)
 	}
 }
 
 // expectSuccess is invoke for a request that only a fault may make fail.
-func (w *world) expectSuccess(ctx context.Context, what string, handle func(*process) error) error {
-	upsets := w.upsets
+func (w *world) expectSuccess(ctx context.Context, what string, handle handler) error {
+	return w.expectSuccessOr(ctx, what, "", handle)
+}
+
+// expectSuccessOr also lets the request be refused with one code, for the caller to judge.
+func (w *world) expectSuccessOr(ctx context.Context, what string, refusal problem.Code, handle handler) error {
+	disruptions := w.disruptions
 	err := w.invoke(ctx, handle)
-	if err != nil && w.upsets == upsets && !errors.Is(err, errKilled) {
+	if err != nil && w.disruptions == disruptions && !problem.Is(err, refusal) {
 		w.failf("%s failed without a fault: %w", what, err)
 	}
 	return err
 }
 
+func (p *process) kill() {
+	p.dead = true
+	p.w.disruptions++
+}
+
 // call parks a call to a port. The process may be killed just before it.
 func (p *process) call(ctx context.Context, what string, perform func() error) (err error) {
-	p.w.park(p.name+", "+actorOf(ctx)+": "+what, func() {
-		// The die is cast even for the dead, so that calls with one name all draw alike.
-		if p.w.strikes(kill) {
-			p.dead = true
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
+	}
+	w := p.w
+	w.park(p.name+", "+actorOf(ctx)+": "+what, func() {
+		// This is drawn for a dead process too, so that calls with one name all draw the same numbers.
+		if w.injects(kill) {
+			p.kill()
 		}
 		switch {
-		case p.dead || p.w.failure != nil:
+		case p.dead || w.failure != nil:
 			err = errKilled
 		case ctx.Err() != nil:
+			// The context ended while the call was on its way, so it may have arrived all the same.
+			if w.oneIn(2) {
+				_ = perform()
+			}
 			err = ctx.Err()
+			w.disruptions++
 		default:
 			err = perform()
 		}
 		if errors.Is(err, errNoAnswer) || errors.Is(err, port.ErrBusy) {
-			p.w.upsets++
+			w.disruptions++
 		}
 	})
 	return err
+}
+
+// wait lets a call take time, unless its context ends first.
+func wait(ctx context.Context, d time.Duration) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return port.Sleep(ctx, d)
 }
 
 // Now implements port.Clock.

@@ -2,80 +2,94 @@ package simulation
 
 import (
 	"context"
-	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
-
-	deliveryrecord "github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
-// checkNothingIsAdrift holds at any moment: a delivery that is owed has ended, or something will bring it up again.
-func (w *world) checkNothingIsAdrift() {
-	held := map[parcel]bool{}
-	hold := func(work work) {
-		for _, task := range work.Tasks {
-			held[parcel{work.Subscription, task.Event}] = true
+// checkNoDeliveryIsLost holds at any moment: a delivery that is owed has ended, or something will bring it up again.
+func (w *world) checkNoDeliveryIsLost() {
+	queued := map[deliveryID]bool{}
+	add := func(body messageBody) {
+		for _, task := range body.Tasks {
+			queued[deliveryID{body.Subscription, task.Event}] = true
 		}
 	}
 	for _, m := range w.queues.messages {
 		if m.queue != port.Exhausted {
-			hold(m.work)
+			add(m.messageBody)
 		}
 	}
 	for _, entry := range w.dueEntries() {
-		hold(entry.Message)
+		add(entry.Message)
 	}
-	inStream := map[uint64]bool{}
+	inStream := map[commitID]bool{}
 	for _, c := range w.stream {
-		inStream[c.position] = true
+		inStream[c.commitID] = true
 	}
 	for _, r := range w.receivers {
 		if r.order != nil {
-			continue // what lies ahead of a line needs no message
+			continue // what lies ahead of an ordered subscription's cursor needs no message
 		}
-		for _, f := range w.events {
-			if p := (parcel{r.subscription, f.ID}); !held[p] && !inStream[f.place.Position] && !w.ended(p) && w.owed(r.subscription, f) {
-				w.failf("the delivery of%s to %s is in no queue, nor in the stream or the due index", eventsIn(f.ID), r.url)
+		for _, e := range r.org.events {
+			if !queued[deliveryID{r.subscription, e.ID}] && !inStream[commitID{e.org, e.position}] && !w.ended(r, e) && w.owed(r, e) {
+				w.failf("the delivery of %s to %s is in no queue, nor in the stream or the due index", e, r)
 			}
 		}
 	}
 }
 
 // ended reports whether a delivery has succeeded or failed. Switching a subscription off fails its pending ones.
-func (w *world) ended(p parcel) bool {
-	record, exists := w.records[p]
-	sub := w.subscriptions[p.subscription].latest()
-	return exists && (record.Status != deliveryrecord.Pending || !sub.Active() || record.Activation != sub.Activation)
+func (w *world) ended(r *receiver, e *logEvent) bool {
+	record, exists := w.recordOf(r, e)
+	reactivated := record.Activation != w.subscriptions[r.subscription].latest().Activation
+	return exists && (record.Status != statusPending || !w.active(r) || reactivated)
 }
 
 // checkPromise holds once all is quiet.
 func (w *world) checkPromise(ctx context.Context) {
-	w.checkRequests()
 	w.checkOutbox()
-	w.checkNothingIsAdrift()
+	w.checkNoDeliveryIsLost()
 	w.checkNotices()
 	for _, m := range w.queues.messages {
 		if m.queue != port.Exhausted && m.queue != port.Rejected {
 			w.failf("a message is left in the queue %s: %s", m.queue, m.Body)
 		}
 	}
-	w.acknowledged = len(w.events)
-	new(poller).in(w)(ctx)
+	for _, org := range w.bothOrgs() {
+		w.checkRequests(org)
+		org.acknowledged = len(org.events)
+		w.readFeed(ctx, adminOf(org), feedCursor{})
+	}
 	if w.retention == shortRetention {
-		return // the deliveries are no longer listed
+		return // the events have expired, and their deliveries are no longer listed
+	}
+	r := w.anyReader()
+	if len(r.org.events) > 0 {
+		w.listen(ctx, r, r.org.events[0], 0)
 	}
 	for _, r := range w.receivers {
-		shown := w.listDeliveries(ctx, r)
-		for _, f := range w.events {
-			switch record, listed := shown[f.ID]; {
-			case record.Status == deliveryrecord.Pending, !listed && w.owed(r.subscription, f) && !w.waitsInLine(r):
-				w.failf("the delivery of%s to %s is neither a success nor a visible failure", eventsIn(f.ID), r.url)
-			case record.Status == deliveryrecord.Succeeded && !r.accepted[f.ID]:
-				w.failf("the delivery of%s to %s is shown as a success that it was not", eventsIn(f.ID), r.url)
-			}
+		w.checkDeliveriesShown(ctx, r)
+	}
+}
+
+func (w *world) checkDeliveriesShown(ctx context.Context, r *receiver) {
+	var shown map[string]string
+	w.untilSuccess(ctx, "list deliveries", func(ctx context.Context, p *process) (err error) {
+		shown, err = listDeliveries(ctx, p, r.org.admin, r)
+		return err
+	})
+	for _, e := range r.org.events {
+		status, listed := shown[e.ID]
+		switch {
+		case status == statusPending, !listed && w.owed(r, e) && !w.awaitsReactivation(r):
+			w.failf("the delivery of %s to %s is neither a success nor a visible failure", e, r)
+		case status == statusSucceeded && !r.accepted[e.ID]:
+			w.failf("the delivery of %s to %s is shown as a success that it was not", e, r)
 		}
+		delete(shown, e.ID)
+	}
+	if len(shown) > 0 {
+		w.failf("%s lists deliveries of events that are another organization's, or nobody's", r)
 	}
 }
 
@@ -83,61 +97,48 @@ func (w *world) checkPromise(ctx context.Context) {
 func (w *world) checkRepaired(ctx context.Context) {
 	w.checkPromise(ctx)
 	for _, r := range w.receivers {
-		for _, f := range w.events {
-			_, selected := w.selects(r.subscription, f)
-			_, seen := w.sees(r.subscription, f, f.landed)
-			if !r.accepted[f.ID] && (w.owed(r.subscription, f) || r.recovered && selected && seen) {
-				w.failf("%s never got%s, even after the repair", r.url, eventsIn(f.ID))
+		for _, e := range r.org.events {
+			_, selected := w.selects(r, e)
+			_, seen := w.sees(r, e, e.stored)
+			if !r.accepted[e.ID] && (w.owed(r, e) || r.recoveredAll && selected && seen) {
+				w.failf("%s never got %s, even after the repair", r, e)
 			}
 		}
 	}
 }
 
-// A notice is what an eventail.* event is about.
+// A notice is what an eventail.* event is about, and whose log it is in.
 type notice struct {
-	Type string `json:"type"`
-	Data struct {
-		Subscription string `json:"subscriptionId"`
-		Event        string `json:"eventId"`
-	} `json:"data"`
-}
-
-func newNotice(eventType string, about parcel) notice {
-	n := notice{Type: eventType}
-	n.Data.Subscription, n.Data.Event = about.subscription, about.event
-	return n
+	org, eventType string
+	about          deliveryID
 }
 
 // checkNotices finds one eventail.* event for each cause, and no other. A failure
 // that a success or a new round has since replaced may have gone unannounced, after a crash.
 func (w *world) checkNotices() {
-	const own = "eventail."
 	causes, notices, excused := map[notice]int{}, map[notice]int{}, map[notice]int{}
-	for p, rounds := range w.exhaustedRounds {
-		if strings.HasPrefix(w.byID[p.event].Type, own) {
+	for id, rounds := range w.exhaustedRounds {
+		if w.byID[id.event].isServiceEvent() {
 			continue
 		}
-		n := newNotice("eventail.delivery.failed", p)
+		r := w.receiverOf(id.subscription)
+		n := notice{r.org.name, "eventail.delivery.failed", id}
 		causes[n], excused[n] = len(rounds), len(rounds)
-		if w.records[p].FailureReason == reasonExhausted && w.mustAnnounce(p) {
+		if w.records[id].Reason == reasonExhausted && w.mustAnnounce(r, id.event) {
 			excused[n]--
 		}
 	}
-	for id, versions := range w.subscriptions {
+	for _, r := range w.receivers {
+		versions := w.subscriptions[r.subscription]
 		for i, v := range versions[1:] {
-			if versions[i].value.Active() && v.value.DisabledReason != "" {
-				causes[newNotice("eventail.subscription.disabled", parcel{subscription: id})]++
-				w.seen[disabled]++
+			if versions[i].value.active() && v.value.DisabledReason != "" {
+				causes[notice{r.org.name, "eventail.subscription.disabled", deliveryID{subscription: r.subscription}}]++
 			}
 		}
 	}
-	for _, f := range w.events {
-		if strings.HasPrefix(f.Type, own) {
-			var n notice
-			if err := json.Unmarshal(f.JSON, &n); err != nil {
-				w.failf("decode %s: %w", f.JSON, err)
-			}
-			notices[n]++
+	for _, e := range w.byID {
+		if e.isServiceEvent() {
+			notices[notice{e.org.name, e.Type, deliveryID{e.Data.SubscriptionID, e.Data.EventID}}]++
 		}
 	}
 	for _, counts := range []map[notice]int{causes, notices} {
@@ -149,9 +150,11 @@ func (w *world) checkNotices() {
 	}
 }
 
-// mustAnnounce is false for an event that failed in a batch, unless it gave the batch its id,
-// and where the owner stopped or changed the line before it could give up.
-func (w *world) mustAnnounce(p parcel) bool {
-	r := w.receivers[slices.IndexFunc(w.receivers, func(r *receiver) bool { return r.subscription == p.subscription })]
-	return r.order == nil || r.order.strict && r.order.named[p.event] && w.subscriptions[p.subscription].latest().DisabledReason == reasonExhausted
+// mustAnnounce is false for an event that failed in a batch, unless it gave the batch its id, and
+// where the owner stopped or changed an ordered subscription before the service could disable it.
+func (w *world) mustAnnounce(r *receiver, eventID string) bool {
+	if r.order == nil {
+		return true
+	}
+	return r.order.strict && r.order.named[eventID] && w.subscriptions[r.subscription].latest().DisabledReason == reasonExhausted
 }

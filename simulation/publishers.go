@@ -14,11 +14,14 @@ import (
 var (
 	eventTypes = []string{"order.placed", "order.paid", "job.done"}
 	workflows  = []string{"", "billing", "payroll"}
+	// namespaces has near misses for the scopes and selections in use.
+	namespaces = []string{"", "eu/shop", "eu/shop", "eu/shop2", "us/eu/shop"}
 	executions = []string{"run-1", "run-2"}
 )
 
 // A request is a publish, with all of its retries. Its events carry its name as their principal.
 type request struct {
+	org       *organization
 	name, key string
 	drafts    []event.Draft
 	made      time.Time
@@ -30,42 +33,53 @@ type request struct {
 	invalid bool
 }
 
-func (w *world) newRequest() *request {
-	r := &request{name: fmt.Sprint("request-", len(w.requests)), made: time.Now()}
-	w.requests = append(w.requests, r)
-	for i := range oneOf(w.scheduler, 1, 1, 1, 2, 3) {
+func (r *request) String() string { return r.name + " of " + r.org.name }
+
+// newRequest returns a request of a few events. Half have an idempotency key.
+func (w *world) newRequest(org *organization) *request {
+	r := w.newBatch(org, oneOf(w.scheduler, 1, 1, 1, 2, 3))
+	if w.oneIn(5) {
+		r.drafts[0].Type = retirableType
+	}
+	if w.oneIn(2) {
+		r.key = ""
+	}
+	return r
+}
+
+func (w *world) newBatch(org *organization, size int) *request {
+	name := fmt.Sprint("request-", len(org.requests))
+	r := &request{org: org, name: name, key: name, made: time.Now()}
+	org.requests = append(org.requests, r)
+	for i := range size {
 		r.drafts = append(r.drafts, event.Draft{
 			Meta: event.Meta{
-				Type: oneOf(w.scheduler, eventTypes...), Workflow: oneOf(w.scheduler, workflows...),
+				Type: oneOf(w.scheduler, eventTypes...), Namespace: oneOf(w.scheduler, namespaces...), Workflow: oneOf(w.scheduler, workflows...),
 				ExecutionID: oneOf(w.scheduler, "", executions[0], executions[1]), PrincipalID: r.name,
 			},
 			Data: fmt.Appendf(nil, `{"n":%d}`, i),
 		})
 	}
-	if w.oneIn(5) {
-		r.drafts[0].Type = fickleType
-	}
-	if w.oneIn(2) {
-		r.key = r.name
-	}
 	return r
 }
 
 // publish makes a request. With a key it retries, also beside a try that is still running, and at times misuses the key.
-func (w *world) publish(ctx context.Context) {
-	r := w.newRequest()
+func (w *world) publish(ctx context.Context, r *request) {
 	if r.key != "" && w.oneIn(3) {
-		w.spawn("hasty publisher", w.upTo(100*time.Millisecond), func(ctx context.Context) { w.try(ctx, r) })
+		w.spawn("racing publisher", w.upTo(100*time.Millisecond), func(ctx context.Context) { w.try(ctx, r) })
 	}
-	for w.try(ctx, r); r.key != "" && r.answer == nil && !r.invalid; w.try(ctx, r) {
+	w.try(ctx, r)
+	for r.key != "" && r.answer == nil && !r.invalid {
 		w.seen[retriedPublish]++
 		w.sleep(ctx, w.upTo(time.Second))
+		w.try(ctx, r)
 	}
 	if r.key != "" && r.answer != nil && w.oneIn(4) {
-		other := w.newRequest()
+		other := w.newRequest(r.org)
 		other.key = r.key
-		if w.try(ctx, other); other.answer != nil {
-			w.failf("the key of %s was accepted for other events", r.name)
+		w.try(ctx, other)
+		if other.answer != nil {
+			w.failf("the key of %s was accepted for other events", r)
 		}
 	}
 }
@@ -73,8 +87,8 @@ func (w *world) publish(ctx context.Context) {
 func (w *world) try(ctx context.Context, r *request) {
 	var answer []event.Event
 	wasAnswered := r.answer != nil
-	err := w.invoke(ctx, func(p *process) (err error) {
-		answer, err = p.Events.Publish(ctx, w.admin, r.key, slices.Clone(r.drafts)...)
+	err := w.invoke(ctx, func(ctx context.Context, p *process) (err error) {
+		answer, err = p.Events.Publish(ctx, r.org.admin, r.key, slices.Clone(r.drafts)...)
 		return err
 	})
 	switch {
@@ -91,53 +105,56 @@ func (w *world) try(ctx context.Context, r *request) {
 }
 
 func (w *world) acknowledge(ctx context.Context, r *request, answer []event.Event) {
+	sameEvent := func(a, b event.Event) bool { return a.ID == b.ID && bytes.Equal(a.JSON, b.JSON) }
 	if r.answer != nil && !slices.EqualFunc(r.answer, answer, sameEvent) {
-		w.failf("%s got two different answers", r.name)
+		w.failf("%s got two different answers", r)
 	}
 	r.answer = answer
-	for _, e := range answer {
-		f := w.byID[e.ID]
-		if f == nil || !sameEvent(f.Event, e) {
-			w.failf("an acknowledged event is not in the log: %s", e.JSON)
+	org := r.org
+	for _, answered := range answer {
+		e := w.byID[answered.ID]
+		if e == nil || e.org != org || !e.is(answered) {
+			w.failf("an acknowledged event is not in the log: %s", answered.JSON)
 			return
 		}
-		w.acknowledged = max(w.acknowledged, f.number+1)
-		w.acknowledgedIn[f.ExecutionID] = max(w.acknowledgedIn[f.ExecutionID], f.number+1)
+		org.acknowledged = max(org.acknowledged, e.number+1)
+		org.acknowledgedIn[e.ExecutionID] = max(org.acknowledgedIn[e.ExecutionID], e.number+1)
 	}
-	if last := w.byID[answer[len(answer)-1].ID]; w.fresh(last) {
-		var read event.Event
-		err := w.invoke(ctx, func(p *process) (err error) {
-			read, err = p.core.Log.Event(ctx, org, last.ID)
-			return err
-		})
-		if problem.Is(err, problem.CodeNotFound) && w.fresh(last) || err == nil && !sameEvent(read, last.Event) {
-			w.failf("an acknowledged event is not readable at once: %s", last.JSON)
-		}
+	w.checkReadable(ctx, w.byID[answer[len(answer)-1].ID])
+}
+
+func (w *world) checkReadable(ctx context.Context, e *logEvent) {
+	if !w.fresh(e) {
+		return
+	}
+	var read event.Event
+	err := w.invoke(ctx, func(ctx context.Context, p *process) (err error) {
+		read, err = p.Events.Get(ctx, e.org.admin, e.ID)
+		return err
+	})
+	if problem.Is(err, problem.CodeNotFound) && w.fresh(e) || err == nil && !e.is(read) {
+		w.failf("an acknowledged event is not readable at once: %s", e.json)
 	}
 }
 
-// fresh reports whether an event is within the retention by every process's clock.
-func (w *world) fresh(f *fact) bool { return time.Since(f.place.Time) < w.retention-maxSkew }
-
-func sameEvent(a, b event.Event) bool { return a.ID == b.ID && bytes.Equal(a.JSON, b.JSON) }
-
 // checkRequests finds each request in the log once and in order, or, if it may be, not at all.
-func (w *world) checkRequests() {
-	recorded := map[string][]event.Event{}
-	for _, f := range w.events {
-		recorded[f.PrincipalID] = append(recorded[f.PrincipalID], f.Event)
+func (w *world) checkRequests(org *organization) {
+	recorded := map[string][]*logEvent{}
+	for _, e := range org.events {
+		recorded[e.PrincipalID] = append(recorded[e.PrincipalID], e)
 	}
-	for _, r := range w.requests {
-		switch events := recorded[r.name]; {
+	for _, r := range org.requests {
+		events := recorded[r.name]
+		switch {
 		case len(events) > len(r.drafts):
-			w.failf("%s was recorded more than once", r.name)
-		case r.answer != nil && !slices.EqualFunc(events, r.answer, sameEvent):
-			w.failf("%s is not in the log as it was acknowledged", r.name)
+			w.failf("%s was recorded more than once", r)
+		case r.answer != nil && !slices.EqualFunc(events, r.answer, (*logEvent).is):
+			w.failf("%s is not in the log as it was acknowledged", r)
 		case r.answer == nil && !r.inDoubt && len(events) > 0:
-			w.failf("%s was refused, but recorded", r.name)
+			w.failf("%s was refused, but recorded", r)
 		case len(events) > 0:
-			if _, surely := w.retired(r, w.byID[events[0].ID].landed); surely {
-				w.failf("%s was recorded with a retired type", r.name)
+			if _, surely := r.retired(events[0].stored); surely {
+				w.failf("%s was recorded with a retired type", r)
 			}
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -21,20 +19,11 @@ type queues struct {
 
 type message struct {
 	port.Received
-	work
+	messageBody
 	queue     port.Queue
 	visibleAt time.Time
 	receives  int
 	acked     bool
-}
-
-// work is what the checks need to know of a message's body.
-type work struct {
-	Subscription string `json:"subscription"`
-	Tasks        []struct {
-		Event string `json:"event"`
-		Round string `json:"round"`
-	} `json:"tasks"`
 }
 
 func (m *message) visibleIn(queue port.Queue) bool {
@@ -53,21 +42,19 @@ func (w *world) enqueue(queue port.Queue, sent port.Message) {
 		Received: port.Received{Body: sent.Body, Group: sent.Group, Receipt: strconv.Itoa(w.queues.sent)},
 		queue:    queue, visibleAt: time.Now().Add(sent.Delay),
 	}
-	if err := json.Unmarshal([]byte(sent.Body), &m.work); err != nil {
-		w.failf("decode a message: %w", err)
-	}
+	m.messageBody = decode[messageBody](w, []byte(sent.Body))
 	w.queues.messages = append(w.queues.messages, m)
 	if !slices.Contains(port.WorkQueues, queue) {
 		return
 	}
-	if w.strikes(wornMessage) {
+	if w.injects(lastReceive) {
 		m.receives = port.MaxReceives - 1
 	}
-	wait := sent.Delay + w.upTo(50*time.Millisecond)
-	if w.strikes(delayedMessage) {
-		wait += w.upTo(30 * time.Second)
+	delay := sent.Delay + w.upTo(50*time.Millisecond)
+	if w.injects(delayedMessage) {
+		delay += w.upTo(30 * time.Second)
 	}
-	w.spawn("deliver", wait, func(ctx context.Context) { w.consume(ctx, m) })
+	w.spawn("deliver", delay, func(ctx context.Context) { w.consume(ctx, m) })
 }
 
 func (q *queues) ack(m *message) {
@@ -81,6 +68,10 @@ type queuesPort struct{ *process }
 func (p queuesPort) Send(ctx context.Context, queue port.Queue, messages ...port.Message) error {
 	what := "send to " + string(queue)
 	for _, m := range messages {
+		// The receivers and their ids are fixed before any message is sent, so this may read them.
+		if r := p.w.receiverOf(m.Group); r != nil {
+			what += " " + r.String()
+		}
 		what += eventsIn(m.Body) + ";"
 	}
 	return p.call(ctx, what, func() (err error) {
@@ -88,7 +79,7 @@ func (p queuesPort) Send(ctx context.Context, queue port.Queue, messages ...port
 			p.w.failf("a send broke a limit: %w", err)
 			return err
 		}
-		if p.w.strikes(partialSend) {
+		if p.w.injects(partialSend) {
 			err = errNoAnswer
 		}
 		for _, m := range messages {
@@ -113,18 +104,18 @@ func (p queuesPort) Receive(ctx context.Context, queue port.Queue, _ time.Durati
 }
 
 func (p queuesPort) Ack(ctx context.Context, queue port.Queue, messages ...port.Received) error {
-	return p.settle(ctx, "ack in "+string(queue), messages, p.w.queues.ack)
+	return p.change(ctx, "ack in "+string(queue), messages, p.w.queues.ack)
 }
 
 func (p queuesPort) Release(ctx context.Context, queue port.Queue, delay time.Duration, messages ...port.Received) error {
-	return p.settle(ctx, "release in "+string(queue), messages, func(m *message) { m.visibleAt = time.Now().Add(delay) })
+	return p.change(ctx, "release in "+string(queue), messages, func(m *message) { m.visibleAt = time.Now().Add(delay) })
 }
 
-func (p queuesPort) settle(ctx context.Context, what string, messages []port.Received, settle func(*message)) error {
+func (p queuesPort) change(ctx context.Context, what string, messages []port.Received, apply func(*message)) error {
 	return p.call(ctx, what, func() error {
 		for _, m := range slices.Clone(p.w.queues.messages) {
 			if slices.Contains(messages, m.Received) {
-				settle(m)
+				apply(m)
 			}
 		}
 		return nil

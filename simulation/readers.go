@@ -4,191 +4,180 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/problem"
-	"github.com/eventail-dev/eventail/shared/sse"
+	"github.com/eventail-dev/eventail/shared/service"
 )
 
-func everything(*event.Meta) bool { return true }
-
-// A reading is what some reader was given.
-type reading struct {
-	reader string
-	match  func(*event.Meta) bool
-	// after, unless nil, is where it resumed. Otherwise it may begin with any event that leaves out no fresh one.
-	after *eventlog.Cursor
-	// reach is how many of the ledger's events it must have got past.
-	reach  int
-	events []event.Event
+// A reader is a principal whose grant never changes, and what it asks for.
+type reader struct {
+	org    *organization
+	caller *access.Caller
+	// selection has no content filter, which only a subscription can have.
+	selection   selection
+	executionID string
 }
 
-// checkReading compares a reading with the ledger: the same events in the same order, with no gap.
-func (w *world) checkReading(r reading) {
-	rest, begun := r.events, r.after != nil
-	for _, f := range w.events {
+func adminOf(org *organization) reader { return reader{org: org, caller: org.admin} }
+
+func (w *world) anyReader() reader {
+	org := w.anyOrg()
+	r := reader{org: org, caller: oneOf(w.scheduler, org.admin, org.restricted), selection: w.anySelection()}
+	r.selection.Filter = ""
+	return r
+}
+
+func (r reader) filter() event.Filter {
+	filter := event.Filter{Types: r.selection.Events, Workflows: r.selection.Workflows}
+	if r.selection.NamespacePrefix != "" {
+		filter.NamespacePrefixes = []string{r.selection.NamespacePrefix}
+	}
+	return filter
+}
+
+// wants reports whether the reader must be given an event.
+func (w *world) wants(r reader, e *logEvent) bool {
+	asked := r.selection.matches(&e.eventFields) && (r.executionID == "" || e.ExecutionID == r.executionID)
+	return asked && w.visible(r.org, w.principals[string(r.caller.Ref)].latest(), e)
+}
+
+// A place is how far a reader has got.
+type place struct {
+	// passed is how many of its organization's events lie behind it.
+	passed int
+	// begun says that it has been given an event. Until then, it may leave out those that have expired.
+	begun bool
+}
+
+func placeAfter(e *logEvent) place { return place{passed: e.number + 1, begun: true} }
+
+// compare checks that a reader was given the events that it wants from a place on, in order and with no gap,
+// at least until it has passed reach events. It returns the place after that.
+func (w *world) compare(r reader, from place, reach int, given []event.Event) (place, error) {
+	for _, got := range given {
+		e := w.byID[got.ID]
+		if e != nil && e.org != r.org {
+			return from, fmt.Errorf("was given %s, which is another organization's", e)
+		}
+		if e != nil && !w.wants(r, e) {
+			return from, fmt.Errorf("was given %s, which it may not see or did not ask for", e)
+		}
+	}
+	at := from
+	for _, e := range r.org.events[from.passed:] {
+		if len(given) == 0 && e.number >= reach {
+			break
+		}
 		switch {
-		case !r.match(&f.Meta), r.after != nil && !r.after.Before(f.place):
-		case len(rest) > 0 && sameEvent(rest[0], f.Event):
-			rest, begun = rest[1:], true
-		case (begun || w.fresh(f)) && (len(rest) > 0 || f.number < r.reach):
-			w.failf("%s skipped%s", r.reader, eventsIn(f.ID))
+		case len(given) > 0 && e.is(given[0]):
+			given = given[1:]
+			at.begun = true
+		case w.wants(r, e) && (at.begun || w.fresh(e)):
+			return from, fmt.Errorf("skipped %s", e)
 		}
+		at.passed++
 	}
-	if len(rest) > 0 {
-		w.failf("%s got an event twice, out of order or changed: %s", r.reader, rest[0].JSON)
+	if len(given) > 0 {
+		return from, fmt.Errorf("got an event twice, out of order or changed: %s", given[0].JSON)
 	}
+	return at, nil
 }
 
-// A poller follows the feed by its cursor.
-type poller struct {
+func (e *logEvent) is(other event.Event) bool {
+	return e.ID == other.ID && bytes.Equal(e.json, other.JSON)
+}
+
+// fresh reports whether an event is within the retention by every process's clock.
+func (w *world) fresh(e *logEvent) bool { return time.Since(e.recordedAt) < w.retention-maxSkew }
+
+// anyExpired reports whether any of the events may have expired.
+func (w *world) anyExpired(events []*logEvent) bool {
+	return slices.ContainsFunc(events, func(e *logEvent) bool { return !w.fresh(e) })
+}
+
+// A feedCursor is a cursor, with what the checks know of it. The zero value starts at the oldest event.
+type feedCursor struct {
 	token string
-	at    *eventlog.Cursor
+	place
+	// atEnd, unless zero, is when the page was asked for that reached the log's end and gave this cursor.
+	atEnd time.Time
 }
 
-func (r *poller) in(w *world) func(context.Context) {
-	return func(ctx context.Context) {
-		for r.poll(ctx, w) {
-		}
-	}
+// poller returns an actor that follows the feed by its cursor.
+func (w *world) poller(r reader) func(context.Context) {
+	var cursor feedCursor
+	return func(ctx context.Context) { cursor = w.readFeed(ctx, r, cursor) }
 }
 
-// poll reads a page, and reports whether there is more.
-func (r *poller) poll(ctx context.Context, w *world) bool {
-	var page eventlog.Page
-	limit, reach := oneOf(w.scheduler, 2, 100), w.acknowledged
-	err := w.invoke(ctx, func(p *process) (err error) {
-		var from eventlog.Cursor
-		if r.token == "" {
-			from, err = p.core.Log.Seek(ctx, org, time.Time{})
-		} else {
-			from, err = p.core.Log.Resume(ctx, org, r.token)
+// readFeed reads pages until the end or an error, and returns the cursor to go on from.
+func (w *world) readFeed(ctx context.Context, r reader, cursor feedCursor) feedCursor {
+	for {
+		var page service.Page
+		query := service.FeedQuery{Cursor: cursor.token, Filter: r.filter(), Limit: oneOf(w.scheduler, 2, 100)}
+		reach, asked := r.org.acknowledged, time.Now()
+		err := w.expectSuccessOr(ctx, "poll", problem.CodeInvalid, func(ctx context.Context, p *process) (err error) {
+			page, err = p.Events.Feed(ctx, r.caller, query)
+			return err
+		})
+		if errors.Is(err, eventlog.ErrCursorExpired) {
+			w.seen[expiredCursor]++
+			if !w.mayExpire(r.org, cursor) {
+				w.failf("a poller's cursor expired early")
+			}
+			return feedCursor{}
 		}
-		if err == nil {
-			page, err = p.core.Log.Read(ctx, org, from, eventlog.Match{}, limit)
+		if problem.Is(err, problem.CodeInvalid) {
+			w.failf("a poller's cursor was refused: %w", err)
 		}
-		return err
-	})
-	switch {
-	case errors.Is(err, eventlog.ErrCursorExpired):
-		if w.seen[expiredCursor]++; r.at != nil && !w.mayExpire(*r.at) {
-			w.failf("a poller's cursor expired early")
+		if err != nil {
+			return cursor
 		}
-		*r = poller{}
-	case errors.Is(err, eventlog.ErrCursorInvalid):
-		w.failf("a poller's cursor was refused")
-	case err == nil:
 		if page.More {
-			reach = 0
+			reach, asked = 0, time.Time{}
 		}
-		for reach < len(w.events) && !page.Next.Before(w.events[reach].place) {
-			reach++
+		next, err := w.compare(r, cursor.place, reach, page.Events)
+		if err != nil {
+			w.failf("a poller %w", err)
 		}
-		w.checkReading(reading{"a poller", everything, r.at, reach, page.Events})
-		*r = poller{page.Next.Token(org), &page.Next}
+		cursor = feedCursor{page.Next, next, asked}
+		if !page.More {
+			return cursor
+		}
 	}
-	return err == nil && page.More
 }
 
 // mayExpire reports whether a cursor is old, or an event after it is. One that was slow to become visible is older than the cursor.
-func (w *world) mayExpire(at eventlog.Cursor) bool {
-	return time.Since(at.Time) >= w.retention-maxSkew ||
-		slices.ContainsFunc(w.events, func(f *fact) bool { return at.Before(f.place) && !w.fresh(f) })
+func (w *world) mayExpire(org *organization, cursor feedCursor) bool {
+	if cursor.atEnd.IsZero() {
+		return w.anyExpired(org.events[max(cursor.passed-1, 0):]) // the cursor is as old as its last event
+	}
+	return time.Since(cursor.atEnd) >= w.retention-2*maxSkew || w.anyExpired(org.events[cursor.passed:])
 }
 
-// readExecution reads an execution's history, or replays it as its stream does.
+// readExecution reads an execution's history, or its stream.
 func (w *world) readExecution(ctx context.Context) {
-	id := oneOf(w.scheduler, executions...)
-	got := reading{reader: "an execution's reader", match: func(e *event.Meta) bool { return e.ExecutionID == id }, reach: w.acknowledgedIn[id]}
-	var through eventlog.Cursor
-	history := w.oneIn(2)
-	err := w.invoke(ctx, func(p *process) (err error) {
-		if history {
-			got.events, _, err = p.core.Log.History(ctx, org, eventlog.HistoryQuery{ExecutionID: id, Match: everything})
-		} else if through, err = p.core.Log.End(ctx, org); err == nil {
-			got.events, err = replay(ctx, p.core.Log, id, through)
-		}
-		return err
-	})
-	for got.reach < len(w.events) && w.events[got.reach].place.Position <= through.Position {
-		got.reach++
-	}
-	if err == nil {
-		w.checkReading(got)
-	}
-}
-
-func replay(ctx context.Context, log *eventlog.Log, executionID string, through eventlog.Cursor) (events []event.Event, err error) {
-	for entry, err := range log.Replay(ctx, org, executionID, log.Beginning(), through) {
-		if err != nil {
-			return nil, err
-		}
-		for i := range entry.Summaries {
-			e, err := entry.Event(&entry.Summaries[i])
-			if err != nil {
-				return nil, err
-			}
-			events = append(events, e)
-		}
-	}
-	return events, nil
-}
-
-// A listener holds a stream open for a while, and resumes it by the last id that it got.
-type listener struct{ last *fact }
-
-func (l *listener) in(w *world) func(context.Context) {
-	return func(ctx context.Context) {
-		if l.last == nil && w.acknowledged > 0 {
-			l.last = w.events[w.acknowledged-1]
-		}
-		if l.last != nil {
-			l.listen(ctx, w)
-		}
-	}
-}
-
-func (l *listener) listen(ctx context.Context, w *world) {
-	var conn transcript
-	stay := w.upTo(3 * time.Second)
-	// Streams have a process of their own, as they do on AWS.
-	p := w.newProcess()
-	hub := sse.NewHub(p.core.Log, p.core.Directory, p.Logger)
-	err := hub.Open(ctx, sse.Request{Caller: w.admin, LastEventID: l.last.ID}, func() (sse.Conn, error) { return &conn, nil })
-	time.Sleep(stay)
-	// The process dies first, so that nothing depends on how its goroutines race to stop.
-	w.park(actorOf(ctx), func() { p.dead = true })
-	hub.Shutdown(ctx)
-	w.resume(ctx)
-	if problem.Is(err, problem.CodeInvalid) {
-		if w.fresh(l.last) {
-			w.failf("a stream could not resume: %w", err)
-		}
-		l.last = nil
+	r := w.anyReader()
+	r.selection, r.executionID = selection{}, oneOf(w.scheduler, executions...)
+	if w.oneIn(2) {
+		w.listen(ctx, r, nil, 0)
 		return
 	}
-	events := conn.events()
-	w.checkReading(reading{reader: "a stream", match: everything, after: &l.last.place, events: events})
-	if w.seen[streamedEvent] += len(events); len(events) > 0 {
-		l.last = w.byID[events[len(events)-1].ID]
+	var page service.Page
+	reach := r.org.acknowledgedIn[r.executionID]
+	err := w.invoke(ctx, func(ctx context.Context, p *process) (err error) {
+		page, err = p.Events.History(ctx, r.caller, service.HistoryQuery{ExecutionID: r.executionID})
+		return err
+	})
+	if err != nil && !problem.Is(err, problem.CodeNotFound) {
+		return
 	}
-}
-
-// A transcript is a connection that keeps what it is sent.
-type transcript struct{ bytes.Buffer }
-
-func (*transcript) Close() error                     { return nil }
-func (*transcript) SetWriteDeadline(time.Time) error { return nil }
-
-func (t *transcript) events() (events []event.Event) {
-	for frame := range strings.SplitSeq(t.String(), "\n\n") {
-		if lines := strings.Split(frame, "\n"); len(lines) == 3 && lines[1] != "event: "+event.TypeStreamOpen {
-			events = append(events, event.Event{ID: strings.TrimPrefix(lines[0], "id: "), JSON: []byte(strings.TrimPrefix(lines[2], "data: "))})
-		}
+	if _, err := w.compare(r, place{}, reach, page.Events); err != nil {
+		w.failf("an execution's history %w", err)
 	}
-	return events
 }

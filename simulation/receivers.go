@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -10,107 +11,196 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/eventail-dev/eventail/shared/subscription"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
 const (
-	// rateLimit is the first receiver's, in requests a second.
-	rateLimit = 0.5
-	// maxRequestLead is how long before a request its permission may have been read.
-	maxRequestLead = 10 * time.Second
+	// requestTimeout is how long the sender waits for an answer.
+	requestTimeout = 15 * time.Second
+	// maxReadAge is how long before a request its subscription and its owner may have been read.
+	maxReadAge = 10 * time.Second
 
-	hang = 0
+	firstPort    = 8000
+	customHeader = "X-Tenant"
 )
 
-// A receiver is a subscription's endpoint.
+// An answer is what a receiver does with a request.
+type answer struct {
+	// status is zero if there is no answer.
+	status int
+	// latency is zero for a prompt answer.
+	latency time.Duration
+}
+
+var (
+	accept      = answer{status: http.StatusOK}
+	unavailable = answer{status: http.StatusServiceUnavailable}
+	hang        = answer{latency: requestTimeout}
+)
+
+// A receiver is the server behind one subscription, at whichever URL.
 type receiver struct {
-	url, subscription  string
-	limited, recovered bool
-	// It picks its answers from troubles for a time, from the start of the storm.
-	troubles []int
-	illFor   time.Duration
+	org                *organization
+	name, subscription string
+	// It picks its answers from troubles for troubleTime, from the start of the traffic. Then it accepts everything.
+	troubles    []answer
+	troubleTime time.Duration
 
 	// order is nil unless its subscription began as an ordered one.
 	order *order
+	// recoveryAsked says that it may be sent what was recorded while it was inactive, and recoveredAll that it must be.
+	recoveryAsked, recoveredAll bool
 
-	arrivals []time.Time
-	accepted map[string]bool
-	// settled holds the events that it must not be sent again.
-	settled map[string]bool
+	arrivals []arrival
+	// These are by event id.
+	requests              map[string]int
+	accepted              map[string]bool
+	succeededBeforeRepair map[string]bool
 }
 
-func (w *world) newReceiver(name string) *receiver {
-	r := &receiver{url: "http://127.0.0.1/" + name, accepted: map[string]bool{}, settled: map[string]bool{}, illFor: 2 * stormLength}
+func (r *receiver) String() string { return r.org.name + "/" + r.name }
+
+// An endpoint is one URL of a receiver. No URL is used twice.
+type endpoint struct {
+	receiver *receiver
+	url      string
+	port     int
+	// header is the value of customHeader that its requests must have, if any.
+	header string
+	// gone says that it has answered 410.
+	gone bool
+	// requests counts the requests that held each event.
+	requests map[string]int
+}
+
+// An arrival is a request that a receiver got.
+type arrival struct {
+	from       *process
+	events     []*logEvent
+	answer     answer
+	start, end time.Time
+}
+
+func (w *world) newReceiver(org *organization, name string) *receiver {
+	r := &receiver{
+		org: org, name: name, troubleTime: 2 * trafficTime,
+		requests: map[string]int{}, accepted: map[string]bool{}, succeededBeforeRepair: map[string]bool{},
+	}
 	switch w.random.IntN(6) {
 	case 0:
-		r.troubles = []int{http.StatusOK, hang, hang, hang}
+		r.troubles = []answer{accept, hang, hang, hang}
 	case 1:
-		r.troubles = []int{http.StatusOK, http.StatusOK, http.StatusInternalServerError, http.StatusGone}
+		r.troubles = []answer{accept, accept, {status: http.StatusInternalServerError}, {status: http.StatusGone}}
 	case 2:
-		r.troubles = []int{http.StatusOK, http.StatusServiceUnavailable, http.StatusServiceUnavailable, http.StatusServiceUnavailable}
-		r.illFor = time.Hour
+		r.troubles = []answer{accept, unavailable, unavailable, unavailable}
+		r.troubleTime = time.Hour
 	case 3:
-		r.troubles = []int{http.StatusOK, http.StatusOK, http.StatusFound, hang}
+		r.troubles = []answer{accept, accept, {status: http.StatusFound}, hang}
 	default:
-		r.troubles = []int{http.StatusOK}
+		r.troubles = []answer{accept}
 	}
 	w.receivers = append(w.receivers, r)
 	return r
+}
+
+func (w *world) newEndpoint(r *receiver, port int) *endpoint {
+	url := fmt.Sprintf("http://127.0.0.1:%d/%s/%d", port, r, len(w.endpoints))
+	w.endpoints[url] = &endpoint{receiver: r, url: url, port: port, requests: map[string]int{}}
+	return w.endpoints[url]
+}
+
+func (at *endpoint) setHeader(settings *subscription.Settings) {
+	at.header = "for " + at.url
+	settings.Headers = subscription.Set(map[string]string{customHeader: at.header})
+}
+
+// receiverOf returns nil for an id that is no subscription's.
+func (w *world) receiverOf(subscription string) *receiver {
+	for _, r := range w.receivers {
+		if r.subscription == subscription {
+			return r
+		}
+	}
+	return nil
 }
 
 // senderPort is one process's way to the receivers.
 type senderPort struct{ *process }
 
 func (p senderPort) Send(ctx context.Context, request webhook.Request) webhook.Result {
-	result, what := webhook.Result{At: p.Now()}, "post to "+request.URL+eventsIn(request.ID)
-	_ = p.call(ctx, what, func() error { // a dead process's result goes nowhere
-		result.StatusCode, result.Latency = p.w.receive(request)
+	result := webhook.Result{At: p.Now()}
+	var got answer
+	err := p.call(ctx, "post to "+request.URL+eventsIn(request.ID), func() error {
+		got = p.w.receive(ctx, p.process, request)
 		return nil
 	})
-	switch result.StatusCode {
-	case http.StatusOK:
-	case hang:
-		result.Stage, result.Latency = webhook.StageTimeout, webhook.Timeout
+	if err == nil {
+		err = wait(ctx, got.latency)
+	}
+	result.Latency = p.Now().Sub(result.At)
+	switch {
+	case err != nil, got.status == 0:
+		result.Stage = webhook.StageTimeout
+	case got.status != http.StatusOK:
+		result.StatusCode, result.Stage = got.status, webhook.StageStatus
 	default:
-		result.Stage = webhook.StageStatus
+		result.StatusCode = got.status
 	}
 	result.Error = string(result.Stage)
-	time.Sleep(result.Latency)
 	return result
 }
 
 // receive checks that a request should have been made, and answers it.
-func (w *world) receive(request webhook.Request) (status int, latency time.Duration) {
-	r := w.receivers[slices.IndexFunc(w.receivers, func(r *receiver) bool { return r.url == request.URL })]
-	facts := w.factsIn(request)
-	if facts == nil || request.Headers[tenantHeader] != r.url {
-		w.failf("%s was sent what is not in the log, or without its header: %s", r.url, request.Body)
-		return hang, 0
+func (w *world) receive(ctx context.Context, from *process, request webhook.Request) answer {
+	at, events := w.endpoints[request.URL], w.eventsOf(request)
+	if at == nil || events == nil {
+		w.failf("%s is nobody's URL, or was sent what is not in the log: %s", request.URL, request.Body)
+		return hang
 	}
-	for _, f := range facts {
-		w.checkWanted(r, f)
+	r := at.receiver
+	a := arrival{from: from, events: events, answer: w.chooseAnswer(r), start: time.Now()}
+	a.end = a.start.Add(a.answer.latency)
+	if deadline, ok := ctx.Deadline(); ok && deadline.Before(a.end) {
+		a.end = deadline
+		w.seen[abortedRequest]++
 	}
-	if r.limited {
-		w.checkRate(r)
+
+	for _, e := range events {
+		w.checkWanted(r, e)
 	}
-	if status, latency = http.StatusOK, w.upTo(100*time.Millisecond); time.Since(w.started) < r.illFor {
-		status = oneOf(w.scheduler, r.troubles...)
-	}
-	if status == hang {
-		latency = webhook.Timeout
-		w.seen[hungReceiver]++
-	}
+	w.checkEndpoint(at, request)
+	w.checkRate(r)
+	w.checkProcessCap(r, from)
 	if r.order != nil {
-		w.checkOrder(r, facts, latency)
+		w.checkOrder(r, events, a.answer.latency)
 	}
-	for _, f := range facts {
-		r.accepted[f.ID] = r.accepted[f.ID] || status == http.StatusOK
+
+	r.arrivals = append(r.arrivals, a)
+	at.gone = at.gone || a.answer.status == http.StatusGone
+	for _, e := range events {
+		r.requests[e.ID]++
+		at.requests[e.ID]++
+		r.accepted[e.ID] = r.accepted[e.ID] || a.answer.status == http.StatusOK
 	}
-	return status, latency
+	return a.answer
 }
 
-// factsIn returns a request's events, or nil unless they are the log's own and the last gives the request its id.
-func (w *world) factsIn(request webhook.Request) (facts []*fact) {
+func (w *world) chooseAnswer(r *receiver) answer {
+	chosen := accept
+	if time.Since(w.started) < r.troubleTime {
+		chosen = oneOf(w.scheduler, r.troubles...)
+	}
+	if chosen == hang {
+		w.seen[hungReceiver]++
+	} else {
+		chosen.latency += w.upTo(100 * time.Millisecond)
+	}
+	return chosen
+}
+
+// eventsOf returns a request's events, or nil unless they are the log's own and the last gives the request its id.
+func (w *world) eventsOf(request webhook.Request) (events []*logEvent) {
 	var batch struct {
 		Events []jsontext.Value `json:"events"`
 	}
@@ -118,38 +208,65 @@ func (w *world) factsIn(request webhook.Request) (facts []*fact) {
 		batch.Events = []jsontext.Value{request.Body}
 	}
 	for _, body := range batch.Events {
-		i := slices.IndexFunc(w.events, func(f *fact) bool { return bytes.Equal(f.JSON, body) })
-		if i < 0 {
+		e := w.byID[decode[eventFields](w, body).ID]
+		if e == nil || !bytes.Equal(e.json, body) {
 			return nil
 		}
-		facts = append(facts, w.events[i])
+		events = append(events, e)
 	}
-	if len(facts) == 0 || facts[len(facts)-1].ID != request.ID {
+	if len(events) == 0 || events[len(events)-1].ID != request.ID {
 		return nil
 	}
-	return facts
+	return events
 }
 
-func (w *world) checkWanted(r *receiver, f *fact) {
-	if selected, _ := w.selects(r.subscription, f); !selected {
-		w.failf("%s was sent%s, which it did not select at the time", r.url, eventsIn(f.ID))
-	}
-	if seen, _ := w.sees(r.subscription, f, time.Now().Add(-maxRequestLead)); !seen {
-		w.failf("%s was sent%s, which its owner may not see", r.url, eventsIn(f.ID))
-	}
-	// A batch is repeated whole, so it may hold an event that has succeeded by itself.
-	if r.settled[f.ID] && r.order == nil {
-		w.failf("%s was sent%s again, which had succeeded", r.url, eventsIn(f.ID))
+func (w *world) checkWanted(r *receiver, e *logEvent) {
+	selected, _ := w.selects(r, e)
+	owes, _ := w.owes(r, e)
+	seen, _ := w.sees(r, e, time.Now().Add(-maxReadAge))
+	switch {
+	case e.org != r.org:
+		w.failf("%s was sent %s, which is another organization's", r, e)
+	case !selected:
+		w.failf("%s was sent %s, which it did not select at the time", r, e)
+	case !owes && !r.recoveryAsked:
+		w.failf("%s was sent %s, which was recorded while it was switched off", r, e)
+	case !seen:
+		w.failf("%s was sent %s, which its owner may not see", r, e)
+	case r.succeededBeforeRepair[e.ID] && r.order == nil: // a batch is repeated whole, with any event that has succeeded by itself
+		w.failf("%s was sent %s again, which had succeeded", r, e)
 	}
 }
 
-// checkRate holds every run of requests that ends now to the limit. Wrong clocks and slow calls may shift a request.
-func (w *world) checkRate(r *receiver) {
-	const shift = 2*maxSkew + 500*time.Millisecond
-	for i, at := range r.arrivals {
-		if later, span := len(r.arrivals)-i, time.Since(at); float64(later) > rateLimit*(span+shift).Seconds() {
-			w.failf("%s was sent %d requests in %s, which is over its rate limit", r.url, later+1, span)
-		}
+// checkEndpoint checks that a request goes by the subscription as it is now, and that no header follows a URL to another host.
+func (w *world) checkEndpoint(at *endpoint, request webhook.Request) {
+	versions := w.subscriptions[at.receiver.subscription]
+	current, _ := versions.holds(time.Now().Add(-maxReadAge), time.Now(), func(sub *subscriptionState) bool { return sub.URL == at.url && sub.active() })
+	if !current {
+		w.failf("%s was sent a request, though its subscription is off or has another URL", at.url)
 	}
-	r.arrivals = append(r.arrivals, time.Now())
+	if got := request.Headers[customHeader]; got != at.header {
+		w.failf("%s was sent the header %q, not %q", at.url, got, at.header)
+	}
+}
+
+// checkAttempts checks that only a request counts as an attempt, so that no wait uses one up.
+func (w *world) checkAttempts(r *receiver, eventID string, record deliveryRecord) {
+	requests := r.requests[eventID]
+	if record.Attempts > requests || record.Reason == reasonExhausted && r.order == nil && requests <= len(retrySchedule) {
+		w.failf("the delivery of%s to %s has used attempts that were not made: it is %+v after %d requests", eventsIn(eventID), r, record, requests)
+	}
+}
+
+// checkDisabling checks that the cause of a disabling arose at the URL that the subscription has now.
+func (w *world) checkDisabling(r *receiver, sub *subscriptionState) {
+	w.seen[disabled]++
+	at := w.endpoints[sub.URL]
+	usedSchedule := slices.ContainsFunc(r.org.events, func(e *logEvent) bool { return at.requests[e.ID] > len(retrySchedule) })
+	// A change of maxBatch can leave the count of failures with events that had no part in them.
+	exhausted := r.order != nil && (usedSchedule || !r.order.strict)
+	justified := sub.DisabledReason == reasonGone && at.gone || sub.DisabledReason == reasonExhausted && exhausted
+	if !justified {
+		w.failf("%s was disabled as %s, for which its present URL gave no cause", r, sub.DisabledReason)
+	}
 }

@@ -23,7 +23,7 @@ const (
 // goroutines are blocked, the scheduler picks one call by the seed and answers it.
 //
 // The pick is among calls sorted by name, so a name must hold nothing random.
-// Calls with one name can't be told apart. They are answered together, and with the same luck.
+// Calls with one name can't be told apart. They are answered together, and with the same random numbers.
 type scheduler struct {
 	seed    uint64
 	source  *rand.PCG
@@ -50,7 +50,9 @@ type step struct {
 	name string
 }
 
-func (s step) String() string { return s.at.UTC().Format("15:04:05.000000 ") + s.name }
+func (s step) String() string { return timeOfDay(s.at) + " " + s.name }
+
+func timeOfDay(t time.Time) string { return t.UTC().Format("15:04:05.000000") }
 
 func newScheduler(seed uint64) *scheduler {
 	source := rand.NewPCG(seed, 0)
@@ -78,13 +80,15 @@ func (s *scheduler) announce(change func()) {
 func (s *scheduler) runUntilQuiet() {
 	for {
 		synctest.Wait()
-		if calls, actors := s.pick(); len(calls) > 0 {
-			latency := time.Microsecond + s.upTo(maxLatency) // drawn first, since an answer hands the world over
+		calls, actors := s.pick()
+		switch {
+		case len(calls) > 0:
+			latency := time.Microsecond + s.upTo(maxLatency) // drawn first, since an answer gives the world to its caller
 			s.answer(calls)
 			time.Sleep(latency)
-		} else if actors > 0 {
+		case actors > 0:
 			<-s.arrived
-		} else {
+		default:
 			select {
 			case <-s.arrived:
 			case <-time.After(time.Minute):
@@ -118,9 +122,9 @@ func (s *scheduler) answer(calls []*call) {
 	if len(s.trace) == maxSteps {
 		s.failf("the system never becomes quiet")
 	}
-	luck := *s.source
+	state := *s.source
 	for _, c := range calls {
-		*s.source = luck
+		*s.source = state
 		c.perform()
 	}
 	for _, c := range calls {
@@ -151,7 +155,8 @@ func (s *scheduler) spawn(name string, delay time.Duration, act func(context.Con
 // resume waits until the actor has the world to itself. After a failure it ends the actor instead.
 func (s *scheduler) resume(ctx context.Context) {
 	var failed bool
-	if s.park(actorOf(ctx), func() { failed = s.failure != nil }); failed {
+	s.park(actorOf(ctx), func() { failed = s.failure != nil })
+	if failed {
 		runtime.Goexit()
 	}
 }

@@ -1,15 +1,19 @@
 // Package simulation tests the promise that nothing is lost. It runs the real
-// handlers, as several processes, on a virtual clock and over ports that have
+// use cases, as several processes, on a virtual clock and over ports that have
 // the faults of DynamoDB, SQS and Lambda.
 //
 // A seed decides everything: which faults there are, what clients and receivers
 // do, and the order of every call to a port. The same seed gives the same run.
 //
-// A run is a storm of traffic, a wait until all is quiet, and then the repairs
-// that a user would make. The ledger notes what storage really holds, and every
-// answer is compared with it.
+// A run is a minute of traffic, a wait until all is quiet, and then the repairs
+// that a user would make. Most runs have mixed traffic from two organizations.
+// One in eight sends a burst to one receiver that is in trouble: see outage.go.
 //
-// To add a feature, start an actor for it in storm, and check its promise in
+// The ledger notes what storage really holds, and the model says what follows from it:
+// who may see an event, and which subscriptions are owed it. Every answer and every
+// webhook is compared with those two. Neither may call a rule of the product's.
+//
+// To add a feature, start an actor for it in mixedTraffic, and check its promise in
 // promise.go. Then plant a bug in planted_test.go, to show that the check can fail.
 package simulation
 
@@ -19,15 +23,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/port"
-	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
 const (
-	org         = access.DefaultOrg
-	stormLength = time.Minute
-	// shortRetention lets events expire, and storage delete them, during the storm.
+	trafficTime   = time.Minute
+	longRetention = 30 * 24 * time.Hour
+	// shortRetention lets events expire, and storage delete them, during the traffic.
 	shortRetention = 15 * time.Second
 )
 
@@ -51,13 +53,12 @@ type world struct {
 	tables    tables
 	queues    queues
 	stream    []*change
-	processes [4]*process
+	processes []*process
 	receivers []*receiver
+	endpoints map[string]*endpoint
 
 	retention time.Duration
 	started   time.Time
-	admin     *access.Caller
-	requests  []*request
 	sweeping  bool
 	outbox    outbox
 }
@@ -65,19 +66,22 @@ type world struct {
 // simulate runs one seed.
 func simulate(t *testing.T, seed uint64) (result outcome) {
 	synctest.Test(t, func(*testing.T) {
-		w := &world{scheduler: newScheduler(seed), tables: newTables(), ledger: newLedger(), retention: core.DefaultRetention}
-		w.chooseFaults()
-		if w.oneIn(4) {
-			w.retention = shortRetention
+		w := &world{
+			scheduler: newScheduler(seed), tables: newTables(), ledger: newLedger(),
+			processes: make([]*process, 4), endpoints: map[string]*endpoint{}, retention: longRetention,
 		}
-		w.phase(calm, w.setUp)
-		w.phase(faulty, w.storm)
-		w.phase(calm, w.redrivePoisoned)
-		w.phase(calm, w.checkPromise)
+		w.chooseFaults()
+		if seed%outageEvery == 0 {
+			w.runOutage(seed / outageEvery)
+		} else {
+			w.runMixedTraffic()
+		}
+		w.phase(noFaults, w.redrivePoisoned)
+		w.phase(noFaults, w.checkPromise)
 		if w.retention != shortRetention {
-			w.phase(faulty, w.repair)
-			w.phase(calm, w.redrivePoisoned)
-			w.phase(calm, w.checkRepaired)
+			w.phase(allFaults, w.repair)
+			w.phase(noFaults, w.redrivePoisoned)
+			w.phase(noFaults, w.checkRepaired)
 		}
 		result = outcome{w.failure, w.trace, w.seen}
 	})
@@ -85,42 +89,61 @@ func simulate(t *testing.T, seed uint64) (result outcome) {
 }
 
 // phase runs an actor, and all that follows from it, until the world is quiet.
-func (w *world) phase(weather weather, act func(context.Context)) {
-	w.weather = weather
+func (w *world) phase(level faultLevel, act func(context.Context)) {
+	w.level = level
 	w.spawn("phase", 0, act)
 	w.runUntilQuiet()
 }
 
-func (w *world) storm(context.Context) {
-	w.started = time.Now()
-	for range 3 {
-		w.repeat("publisher", 18*time.Second, w.publish)
+func (w *world) runMixedTraffic() {
+	if w.oneIn(4) {
+		w.retention = shortRetention
 	}
-	w.repeat("producer", 25*time.Second, w.produce)
-	w.repeat("poller", 8*time.Second, new(poller).in(w))
-	w.repeat("batch job", 25*time.Second, new(batchJob).in(w))
-	w.repeat("execution reader", 15*time.Second, w.readExecution)
-	w.repeat("listener", 25*time.Second, new(listener).in(w))
-	w.repeat("owner", 25*time.Second, w.changeSubscription)
-	w.repeat("impatient owner", 30*time.Second, w.askAgain)
-	w.repeat("admin", 50*time.Second, w.changeGrant)
-	w.repeat("cataloguer", 30*time.Second, w.changeCatalog)
-	w.repeat("sweeper", stormLength, func(ctx context.Context) { _ = w.expectSuccess(ctx, "sweep", sweep(ctx)) })
-	w.repeat("auditor", 20*time.Second, func(context.Context) { w.checkNothingIsAdrift() })
+	w.phase(noFaults, w.createOrganizations)
+	w.phase(noFaults, w.createSubscriptions)
+	w.phase(allFaults, w.mixedTraffic)
 }
 
-// repeat starts an actor that acts throughout the storm, with pauses of up to the given length.
+// startTraffic replaces the processes of the setup, so that the new ones may have wrong clocks.
+func (w *world) startTraffic() {
+	clear(w.processes)
+	w.started = time.Now()
+}
+
+func (w *world) mixedTraffic(context.Context) {
+	w.startTraffic()
+	first, second := w.orgs[firstOrg], w.orgs[secondOrg]
+	for _, org := range []*organization{first, first, first, second} {
+		w.repeat("publisher", 18*time.Second, func(ctx context.Context) { w.publish(ctx, w.newRequest(org)) })
+	}
+	w.repeat("producer", 25*time.Second, w.produce)
+	w.repeat("poller", 8*time.Second, w.poller(adminOf(first)))
+	w.repeat("narrow poller", 25*time.Second, w.poller(w.anyReader()))
+	w.repeat("batch job", 25*time.Second, w.batchJob(adminOf(first)))
+	w.repeat("execution reader", 15*time.Second, w.readExecution)
+	w.repeat("listener", 25*time.Second, w.listener(w.anyReader()))
+	w.repeat("owner", 25*time.Second, w.changeSubscription)
+	w.repeat("endpoint owner", 40*time.Second, w.changeEndpoint)
+	w.repeat("resender", 30*time.Second, w.askAgain)
+	w.repeat("admin", 50*time.Second, w.changePartner)
+	w.repeat("outsider", 40*time.Second, w.askAcrossOrganizations)
+	w.repeat("catalog owner", 30*time.Second, w.changeCatalog)
+	w.repeat("sweeper", trafficTime, func(ctx context.Context) { _ = w.expectSuccess(ctx, "sweep", sweep) })
+	w.repeat("auditor", 20*time.Second, func(context.Context) { w.checkNoDeliveryIsLost() })
+}
+
+// repeat starts an actor that acts throughout the traffic, with pauses of up to the given length.
 func (w *world) repeat(name string, pause time.Duration, act func(context.Context)) {
 	w.spawn(name, w.upTo(pause), func(ctx context.Context) {
-		for time.Since(w.started) < stormLength {
+		for time.Since(w.started) < trafficTime {
 			act(ctx)
-			// Actors often start on the same beat, so that they meet.
-			const beat = 4 * time.Second
-			wait := w.upTo(pause)
+			// Half of the pauses end on a common tick, so that actors race each other.
+			const tick = 4 * time.Second
+			delay := w.upTo(pause)
 			if w.oneIn(2) {
-				wait = time.Until(time.Now().Add(wait).Truncate(beat).Add(beat)) + w.upTo(20*time.Millisecond)
+				delay = time.Until(time.Now().Add(delay).Truncate(tick).Add(tick)) + w.upTo(20*time.Millisecond)
 			}
-			w.sleep(ctx, wait)
+			w.sleep(ctx, delay)
 		}
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -18,14 +20,11 @@ var (
 	symptom  = flag.String("symptom", "", "go on past the failures that don't match this regular expression")
 )
 
-// prepare readies the log for bubbles. One thing happens at a time, so more threads would only wake each other.
+// prepare readies the log for bubbles, and trades memory for time.
 func prepare(t *testing.T) {
 	servicetest.InBubble(t, func(*testing.T) {})
-	threads, growth := runtime.GOMAXPROCS(1), debug.SetGCPercent(800)
-	t.Cleanup(func() {
-		runtime.GOMAXPROCS(threads)
-		debug.SetGCPercent(growth)
-	})
+	growth := debug.SetGCPercent(800)
+	t.Cleanup(func() { debug.SetGCPercent(growth) })
 }
 
 func TestNothingIsLost(t *testing.T) {
@@ -33,21 +32,34 @@ func TestNothingIsLost(t *testing.T) {
 	if *onlySeed != 0 {
 		result := simulate(t, *onlySeed)
 		t.Log(format(result.trace))
-		requireSuccess(t, *onlySeed, result)
+		if result.failure != nil {
+			t.Fatal(describe(*onlySeed, result))
+		}
 		return
 	}
 	seen, steps, wanted := map[occurrence]int{}, 0, regexp.MustCompile(*symptom)
-	for seed := uint64(1); seed <= *seeds; seed++ {
+	var mu sync.Mutex
+	var stopped bool
+	forEachSeed(func(seed uint64) bool {
 		result := simulate(t, seed)
-		if result.failure != nil && !wanted.MatchString(result.failure.Error()) {
-			t.Errorf("another failure at seed %d", seed)
-			continue
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case result.failure == nil:
+			for what, count := range result.seen {
+				seen[what] += count
+			}
+			steps += len(result.trace)
+		case wanted.MatchString(result.failure.Error()):
+			t.Error(describe(seed, result))
+			stopped = true
+		default:
+			t.Errorf("another failure at seed %d: %v", seed, result.failure)
 		}
-		requireSuccess(t, seed, result)
-		for what, count := range result.seen {
-			seen[what] += count
-		}
-		steps += len(result.trace)
+		return !stopped
+	})
+	if stopped {
+		return
 	}
 	t.Logf("%d seeds, %d steps", *seeds, steps)
 	expected := consequences
@@ -55,14 +67,33 @@ func TestNothingIsLost(t *testing.T) {
 		expected = append(expected, f.fault)
 	}
 	for _, what := range expected {
-		if t.Logf("%9d times %s", seen[what], what); seen[what] == 0 {
+		t.Logf("%9d times %s", seen[what], what)
+		if seen[what] == 0 {
 			t.Errorf("it never happened that %s", what)
 		}
 	}
 }
 
+// forEachSeed runs seeds side by side until run returns false. One thing happens at a time within a run, so each keeps one core busy.
+func forEachSeed(run func(seed uint64) bool) {
+	var last atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for {
+				seed := last.Add(1)
+				if seed > *seeds || !run(seed) {
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
 func TestASeedRepeatsItsRun(t *testing.T) {
 	prepare(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for seed := uint64(1); seed <= max(*seeds/15, 1); seed++ {
 		runtime.GOMAXPROCS(1)
 		first := simulate(t, seed).trace
@@ -76,11 +107,8 @@ func TestASeedRepeatsItsRun(t *testing.T) {
 	}
 }
 
-func requireSuccess(t *testing.T, seed uint64, result outcome) {
-	t.Helper()
-	if result.failure != nil {
-		t.Fatalf("seed %d: %v\nRepeat it with: make simulate SEED=%d\nIts last steps:%s", seed, result.failure, seed, around(result.trace, len(result.trace)))
-	}
+func describe(seed uint64, result outcome) string {
+	return fmt.Sprintf("seed %d: %v\nRepeat it with: make simulate SEED=%d\nIts last steps:%s", seed, result.failure, seed, around(result.trace, len(result.trace)))
 }
 
 func around(trace []step, i int) string { return format(trace[max(i-12, 0):min(i+2, len(trace))]) }

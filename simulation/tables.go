@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -39,7 +38,7 @@ func (w *world) read(key port.Key) (port.Item, bool) {
 	if w.tables.inProgress(key) {
 		item = w.tables.lagging[key].before
 		w.seen[staleRead]++
-		w.upsets++
+		w.disruptions++
 	}
 	if !item.Expires.IsZero() && item.Expires.Before(time.Now()) {
 		w.seen[lateExpiry]++
@@ -58,7 +57,7 @@ func (w *world) transact(writes []port.Write) (inProgress time.Duration, err err
 		}
 	}
 	var longest time.Duration
-	if len(writes) > 1 && w.strikes(halfVisible) {
+	if len(writes) > 1 && w.injects(halfVisible) {
 		longest = oneOf(w.scheduler, maxLag/100, maxLag/10, maxLag)
 	}
 	for _, write := range writes {
@@ -86,17 +85,14 @@ func (w *world) put(item port.Item) {
 	}
 	w.tables.items[item.Key] = item
 	w.note(item)
-	switch {
-	case item.Table == port.Log:
-		w.emit(item)
-	case kindOf(item.Key) == dueKind:
+	if kindOf(item.Key) == dueKind {
 		w.startSweeping()
 	}
 }
 
-// expireLate deletes an item some time after it has expired, if that is during the storm.
+// expireLate deletes an item some time after it has expired, if that is during the traffic.
 func (w *world) expireLate(item port.Item) {
-	if item.Expires.After(w.started.Add(stormLength)) {
+	if item.Expires.After(w.started.Add(trafficTime)) {
 		return
 	}
 	w.spawn("expiry", time.Until(item.Expires)+w.upTo(shortRetention), func(context.Context) {
@@ -105,7 +101,7 @@ func (w *world) expireLate(item port.Item) {
 		}
 		delete(w.tables.items, item.Key)
 		for _, other := range w.tables.items {
-			if item.Table == port.Log && other.Table == port.Log && other.Expires.Before(item.Expires) {
+			if item.Table == port.Log && other.Table == port.Log && orgOf(other.Key) == orgOf(item.Key) && other.Expires.Before(item.Expires) {
 				w.seen[unorderedExpiry]++
 			}
 		}
@@ -117,7 +113,7 @@ type tablesPort struct{ *process }
 
 func (p tablesPort) reading(ctx context.Context, what string, read func() error) error {
 	return p.call(ctx, what, func() error {
-		if p.w.strikes(throttling) {
+		if p.w.injects(throttling) {
 			return port.ErrBusy
 		}
 		return read()
@@ -127,7 +123,8 @@ func (p tablesPort) reading(ctx context.Context, what string, read func() error)
 func (p tablesPort) Get(ctx context.Context, key port.Key) (item port.Item, err error) {
 	err = p.reading(ctx, "get"+nameKey(key), func() error {
 		var found bool
-		if item, found = p.w.read(key); !found {
+		item, found = p.w.read(key)
+		if !found {
 			return port.ErrNotFound
 		}
 		return nil
@@ -141,7 +138,7 @@ func (p tablesPort) BatchGet(ctx context.Context, keys []port.Key) (items map[po
 		what += nameKey(key)
 	}
 	err = p.reading(ctx, what, func() error {
-		if len(keys) > 1 && p.w.strikes(partialRead) {
+		if len(keys) > 1 && p.w.injects(partialRead) {
 			return errNoAnswer // the port answers for all of the keys or fails
 		}
 		items = map[port.Key]port.Item{}
@@ -163,7 +160,8 @@ func (p tablesPort) Query(ctx context.Context, query port.Query) (page port.Page
 		}
 		for _, key := range p.w.tables.keysFor(query) {
 			if item, found := p.w.read(key); found {
-				if page.Items = append(page.Items, item); len(page.Items) == limit {
+				page.Items = append(page.Items, item)
+				if len(page.Items) == limit {
 					page.Next = key.Sort
 					break
 				}
@@ -198,29 +196,34 @@ func (p tablesPort) Write(ctx context.Context, writes ...port.Write) error {
 	var inProgress time.Duration
 	err := p.call(ctx, what, func() (err error) {
 		w := p.w
-		switch err := port.CheckWrites(writes); {
-		case err != nil:
+		if err := port.CheckWrites(writes); err != nil {
 			w.failf("a write broke a limit: %w", err)
 			return err
-		case w.strikes(throttling), len(writes) > 1 && w.strikes(conflict):
+		}
+		switch {
+		case w.injects(throttling), len(writes) > 1 && w.injects(conflict):
 			return port.ErrBusy
-		case w.strikes(lostWrite):
+		case w.injects(lostWrite):
 			return errNoAnswer
-		case w.strikes(lateWrite):
+		case w.injects(lateWrite):
 			w.spawn("late write", w.upTo(maxLateness), func(context.Context) {
 				_, _ = w.transact(writes) // nobody is left to hear
 			})
 			return errNoAnswer
 		}
-		if inProgress, err = w.transact(writes); err == nil && w.strikes(lostAnswer) {
+		inProgress, err = w.transact(writes)
+		if err == nil && w.injects(lostAnswer) {
 			return errNoAnswer
 		}
 		return err
 	})
-	if inProgress == 0 || errors.Is(err, errNoAnswer) {
+	if inProgress == 0 || err != nil {
 		return err
 	}
-	time.Sleep(inProgress) // an acknowledged write is wholly visible
+	// An acknowledged write is wholly visible.
+	if err := wait(ctx, inProgress); err != nil {
+		return err
+	}
 	return p.call(ctx, "finish "+what, func() error { return nil })
 }
 
@@ -232,6 +235,16 @@ func kindOf(key port.Key) string {
 	return kind
 }
 
+// orgOf returns the organization that a partition's name holds, if any.
+func orgOf(key port.Key) string {
+	for part := range strings.SplitSeq(key.Partition, "/") {
+		if part == firstOrg || part == secondOrg {
+			return part
+		}
+	}
+	return ""
+}
+
 // nameKey leaves out all that is random in a key.
 func nameKey(key port.Key) string {
 	switch {
@@ -241,5 +254,5 @@ func nameKey(key port.Key) string {
 		at, _, _ := strings.Cut(key.Sort, "/")
 		return " " + key.Partition + "/" + at
 	}
-	return " " + kindOf(key) + eventsIn(key.Sort)
+	return " " + kindOf(key) + "/" + orgOf(key) + eventsIn(key.Sort)
 }

@@ -6,26 +6,32 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
 // This file does what Lambda's triggers do: it calls Dispatch, Deliver and Sweep.
 
+const sweepInterval = time.Minute
+
 // A change is a record of the log's change stream that has not been handled yet.
 type change struct {
-	item     port.Item
+	commitID
+	item port.Item
+}
+
+type commitID struct {
+	org      *organization
 	position uint64
 }
 
-func (w *world) emit(item port.Item) {
-	c := &change{item, w.position}
+func (w *world) emit(item port.Item, org *organization) {
+	c := &change{commitID{org, org.position}, item}
 	w.stream = append(w.stream, c)
-	wait := w.upTo(250 * time.Millisecond)
-	if w.strikes(delayedChange) {
-		wait += w.upTo(30 * time.Second)
+	delay := w.upTo(250 * time.Millisecond)
+	if w.injects(delayedChange) {
+		delay += w.upTo(30 * time.Second)
 	}
-	w.spawn("dispatch", wait, func(ctx context.Context) {
+	w.spawn("dispatch", delay, func(ctx context.Context) {
 		for slices.Contains(w.stream, c) {
 			w.dispatch(ctx, c)
 			w.sleep(ctx, w.upTo(5*time.Second))
@@ -38,11 +44,12 @@ func (w *world) dispatch(ctx context.Context, c *change) {
 		w.seen[reorderedChange]++
 	}
 	batch, items := []*change{c}, []port.Item{c.item}
-	if other := oneOf(w.scheduler, w.stream...); other != c && w.oneIn(3) {
+	other := oneOf(w.scheduler, w.stream...)
+	if other != c && w.oneIn(3) {
 		batch, items = append(batch, other), append(items, other.item)
 	}
-	err := w.expectSuccess(ctx, "dispatch", func(p *process) error { return p.Deliveries.Dispatch(ctx, items) })
-	if err == nil && !w.strikes(repeatedChange) {
+	err := w.expectSuccess(ctx, "dispatch", func(ctx context.Context, p *process) error { return p.Deliveries.Dispatch(ctx, items) })
+	if err == nil && !w.injects(repeatedChange) {
 		w.stream = slices.DeleteFunc(w.stream, func(c *change) bool { return slices.Contains(batch, c) })
 	}
 }
@@ -75,7 +82,7 @@ func (w *world) batchWith(m *message) []*message {
 		if !other.visibleIn(m.queue) || other.Group != m.Group {
 			continue
 		}
-		if small(m) && small(other) && !m.overlaps(other.work) && w.oneIn(2) {
+		if small(m) && small(other) && !m.overlaps(other.messageBody) && w.oneIn(2) {
 			return []*message{m, other}
 		}
 		w.seen[reorderedMessage]++
@@ -83,7 +90,7 @@ func (w *world) batchWith(m *message) []*message {
 	return []*message{m}
 }
 
-func (a work) overlaps(b work) bool {
+func (a messageBody) overlaps(b messageBody) bool {
 	for _, task := range a.Tasks {
 		if slices.Contains(b.Tasks, task) {
 			return true
@@ -96,12 +103,14 @@ func (w *world) deliver(ctx context.Context, batch []*message) {
 	var received []port.Received
 	for _, m := range batch {
 		received = append(received, m.receive())
-		if w.strikes(repeatedMessage) {
+		if w.injects(repeatedMessage) {
 			w.enqueue(m.queue, port.Message{Body: m.Body, Group: m.Group})
 		}
 	}
 	// A receiver's failure is no fault of the queue's, so it must not come back as an error.
-	err := w.expectSuccess(ctx, "deliver", func(p *process) error { return errors.Join(p.Deliveries.Deliver(ctx, received)...) })
+	err := w.expectSuccess(ctx, "deliver", func(ctx context.Context, p *process) error {
+		return errors.Join(p.Deliveries.Deliver(ctx, received)...)
+	})
 	for _, m := range batch {
 		if err == nil {
 			w.queues.ack(m)
@@ -111,25 +120,18 @@ func (w *world) deliver(ctx context.Context, batch []*message) {
 	}
 }
 
-type dueEntry struct {
-	At      time.Time `json:"at"`
-	Message work      `json:"message"`
-}
-
 func (w *world) dueEntries() (entries []dueEntry) {
 	for key, item := range w.tables.items {
 		if kindOf(key) == dueKind {
-			entries = append(entries, decode[dueEntry](w, item))
+			entries = append(entries, decode[dueEntry](w, item.Value))
 		}
 	}
 	return entries
 }
 
-func sweep(ctx context.Context) func(*process) error {
-	return func(p *process) error {
-		_, err := p.Deliveries.Sweep(ctx)
-		return err
-	}
+func sweep(ctx context.Context, p *process) error {
+	_, err := p.Deliveries.Sweep(ctx)
+	return err
 }
 
 // startSweeping sweeps for as long as the due index holds anything. It saves time by leaving out sweeps that are far too early.
@@ -138,14 +140,14 @@ func (w *world) startSweeping() {
 		return
 	}
 	w.sweeping = true
-	w.spawn("sweep", delivery.SweepInterval, func(ctx context.Context) {
+	w.spawn("sweep", sweepInterval, func(ctx context.Context) {
 		for entries := w.dueEntries(); len(entries) > 0; entries = w.dueEntries() {
 			first := slices.MinFunc(entries, func(a, b dueEntry) int { return a.At.Compare(b.At) })
-			w.sleep(ctx, max(time.Until(first.At)-delivery.SweepInterval, delivery.SweepInterval))
-			if w.expectSuccess(ctx, "sweep", sweep(ctx)) == nil {
+			w.sleep(ctx, max(time.Until(first.At)-sweepInterval, sweepInterval))
+			if w.expectSuccess(ctx, "sweep", sweep) == nil {
 				w.seen[swept]++
 			}
-			w.checkNothingIsAdrift()
+			w.checkNoDeliveryIsLost()
 		}
 		w.sweeping = false
 	})
@@ -153,12 +155,12 @@ func (w *world) startSweeping() {
 
 // redrivePoisoned is the operator's answer to the dead-letter alarm. One of the sweeps that were left out comes with it.
 func (w *world) redrivePoisoned(ctx context.Context) {
-	w.insist(ctx, "sweep", sweep(ctx))
+	w.untilSuccess(ctx, "sweep", sweep)
 	var moved int
-	w.insist(ctx, "redrive", func(p *process) (err error) {
+	w.untilSuccess(ctx, "redrive", func(ctx context.Context, p *process) (err error) {
 		moved, _, err = p.Deliveries.Redrive(ctx, port.Poisoned, "")
 		return err
 	})
 	w.seen[redriven] += moved
-	w.sweepLines(ctx)
+	w.sweepOrdered(ctx)
 }
