@@ -5,17 +5,11 @@ package simulation
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-
-	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
 
-// A bug is a change to one file under shared/, and the failure that must come of it.
+// A bug is a change to the body of one function under shared/, and the failure that must come of it.
 type bug struct {
 	name, file, right, wrong, symptom string
 }
@@ -101,19 +95,56 @@ var bugs = []bug{
 	},
 	{
 		name: "a fault is taken for a bad record", file: "ingest/ingest.go",
-		right:   "problem.CodeInvalid,",
-		wrong:   "problem.CodeInvalid, problem.CodeUnavailable, problem.CodeRateLimited,",
+		right:   "slices.Contains(refusals, p.Code)",
+		wrong:   "(slices.Contains(refusals, p.Code) || p.Code == problem.CodeUnavailable || p.Code == problem.CodeRateLimited)",
 		symptom: "good, but was set aside|outbox's events",
+	},
+	{
+		name: "Sees ignores the scope", file: "access/rules.go",
+		right:   "strings.HasPrefix(namespace, s.NamespacePrefix)",
+		wrong:   "true",
+		symptom: "may not see",
+	},
+	{
+		name: "Match ignores the workflows", file: "event/filter.go",
+		right:   "oneOf(f.Workflows, e.Workflow) &&",
+		wrong:   "",
+		symptom: "did not select at the time|did not ask for",
+	},
+	{
+		name: "Owes forgets what a disabled ordered subscription missed", file: "subscription/subscription.go",
+		right:   "return p.Active || p.Held",
+		wrong:   "return p.Active",
+		symptom: "before it had accepted|never got|neither a success nor a visible failure",
+	},
+	{
+		name: "a cache of commits mixes up organizations", file: "eventlog/cache.go",
+		right:   "c.commits.Get(commitName{org, position})",
+		wrong:   `c.commits.Get(commitName{"default", position})`,
+		symptom: "another organization's",
+	},
+	{
+		name: "a new principal inherits a deleted one's subscriptions", file: "access/directory.go",
+		right:   " || err == nil && principal.Ref != ref",
+		wrong:   "",
+		symptom: "its owner was deleted|its owner may not see",
+	},
+	{
+		name: "a stream sends no event", file: "sse/stream.go",
+		right:   "return s.filter.Match(e) &&",
+		wrong:   "return false &&",
+		symptom: "a stream is open, but has sent only 0 events",
 	},
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
+	binary := buildWithBugs(t)
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			// Any change to the product's calls deals each seed other faults, so the run goes on until the symptom shows.
-			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", b.overlay(t), "-vet", "off", "-run", "TestNothingIsLost", ".",
-				"-seeds", "2000", "-symptom", b.symptom)
+			run := exec.CommandContext(t.Context(), binary, "-test.run", "TestNothingIsLost", "-test.cpu", "1", "-seeds", "2000", "-symptom", b.symptom)
+			run.Env = append(os.Environ(), bugVariable+"="+b.name)
 			output, err := run.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*(` + b.symptom + `).*`).Find(output)
 			if err == nil || caught == nil {
@@ -122,18 +153,9 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			t.Logf("%s", caught)
 		})
 	}
-}
-
-// overlay writes a copy of the file with the bug in it, and returns the file that tells go to build with that copy.
-func (b bug) overlay(t *testing.T) string {
-	original := servicetest.Must(filepath.Abs(filepath.Join("..", "shared", b.file)))(t)
-	source := string(servicetest.Must(os.ReadFile(original))(t))
-	if n := strings.Count(source, b.right); n != 1 {
-		t.Fatalf("%s holds %q %d times, not once: plant the bug anew", b.file, b.right, n)
+	// Otherwise a failure above might come from the planting, and not from its bug.
+	output, err := exec.CommandContext(t.Context(), binary, "-test.run", "TestNothingIsLost", "-seeds", "40").CombinedOutput()
+	if err != nil {
+		t.Fatalf("with no bug switched on: %v\n%s", err, output)
 	}
-	planted, overlay := filepath.Join(t.TempDir(), "planted.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replacements := servicetest.Must(json.Marshal(map[string]any{"Replace": map[string]string{original: planted}}))(t)
-	servicetest.Check(t, os.WriteFile(planted, []byte(strings.Replace(source, b.right, b.wrong, 1)), 0o600))
-	servicetest.Check(t, os.WriteFile(overlay, replacements, 0o600))
-	return overlay
 }
