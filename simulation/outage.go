@@ -37,7 +37,11 @@ func (w *world) runOutage(n uint64) {
 	if n%3 == 0 {
 		level = allFaults
 	}
-	w.processes = w.processes[:oneOf(w.scheduler, 1, 4, 4)]
+	// A small first batch shows that the receiver is slow before the rest arrives. A large one meets only each process's own cap.
+	batches := []int{oneOf(w.scheduler, 1, 1, 60), 60, 30, 30}
+	if n%5 == 2 {
+		w.processes, batches = w.processes[:1], []int{60, 30, 30}
+	}
 
 	w.phase(noFaults, w.createOrganizations)
 	w.phase(noFaults, func(ctx context.Context) {
@@ -45,9 +49,9 @@ func (w *world) runOutage(n uint64) {
 	})
 	w.phase(level, func(context.Context) {
 		w.startTraffic()
-		// The first event shows that the receiver is slow, in some runs before the rest arrives.
-		for _, size := range []int{1, 60, 30, 30} {
-			w.spawn("publisher", w.upTo(time.Duration(size)*time.Second/4), func(ctx context.Context) { w.publish(ctx, w.newBatch(r.org, size)) })
+		for i, size := range batches {
+			delay := w.upTo(time.Duration(i) * 6 * time.Second)
+			w.spawn("publisher", delay, func(ctx context.Context) { w.publish(ctx, w.newBatch(r.org, size)) })
 		}
 		w.repeat("auditor", 20*time.Second, func(context.Context) { w.checkNoDeliveryIsLost() })
 	})

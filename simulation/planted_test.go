@@ -135,6 +135,60 @@ var bugs = []bug{
 		wrong:   "return false &&",
 		symptom: "a stream is open, but has sent only 0 events",
 	},
+	{
+		name: "a new URL keeps the old one's failures", file: "subscription/subscription.go",
+		right:   "s.Activation, s.Moves)",
+		wrong:   "s.Activation, 0)",
+		symptom: "its present URL gave no cause",
+	},
+	{
+		name: "a header follows a URL to another host", file: "subscription/settings.go",
+		right:   "webhook.HostOf(s.URL.Value) != webhook.HostOf(sub.URL)",
+		wrong:   "false",
+		symptom: "was sent the header",
+	},
+	{
+		name: "a changed rate limit is ignored", file: "delivery/flow/ratelimit.go",
+		right:   "if l.Rate != demand.Rate {",
+		wrong:   "if l.Rate == 0 {",
+		symptom: "over its rate limit",
+	},
+	{
+		name: "a message that the deadline cut off is acknowledged", file: "delivery/deliver.go",
+		right:   "errs[source] = err",
+		wrong:   "if ctx.Err() == nil { errs[source] = err }",
+		symptom: "is in no queue",
+	},
+	{
+		name: "the breaker never opens", file: "delivery/flow/breaker.go",
+		right:   "b.Stalls += len(outcomes)",
+		wrong:   "b.Stalls = 1",
+		symptom: "should have an open breaker",
+	},
+	{
+		name: "the breaker never closes", file: "delivery/flow/breaker.go",
+		right:   "*b = breaker{}",
+		wrong:   "",
+		symptom: "stayed parked",
+	},
+	{
+		name: "quick failures open the breaker", file: "delivery/flow/breaker.go",
+		right:   " || o.Latency < stallLatency",
+		wrong:   "",
+		symptom: "stayed parked",
+	},
+	{
+		name: "processes don't share the cap", file: "delivery/flow/flow.go",
+		right:   "min(demand.Count, s.InFlight.room(now))",
+		wrong:   "demand.Count",
+		symptom: "is slow, and had",
+	},
+	{
+		name: "a process has no cap", file: "delivery/flow/limiter.go",
+		right:   "semaphore.NewWeighted(MaxConcurrency)",
+		wrong:   "semaphore.NewWeighted(1000)",
+		symptom: "in flight from one process",
+	},
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 var (
 	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	skip     = flag.Uint64("skip", 0, "how many seeds to pass over first")
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, and print its whole trace")
 	symptom  = flag.String("symptom", "", "go on past the failures that don't match this regular expression")
 )
@@ -76,13 +77,13 @@ func TestNothingIsLost(t *testing.T) {
 
 // forEachSeed runs seeds side by side until run returns false. One thing happens at a time within a run, so each keeps one core busy.
 func forEachSeed(run func(seed uint64) bool) {
-	var last atomic.Uint64
+	var begun atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for {
-				seed := last.Add(1)
-				if seed > *seeds || !run(seed) {
+				n := begun.Add(1)
+				if n > *seeds || !run(*skip+n) {
 					return
 				}
 			}
