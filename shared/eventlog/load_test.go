@@ -57,49 +57,53 @@ func TestReadersOfOneCommitShareARead(t *testing.T) {
 }
 
 func TestASoleWriterReadsNoHeadUntilAnotherWrites(t *testing.T) {
-	f := servicetest.New(t, service.Config{})
-	log, tables := otherProcess(f)
-	var events []event.Event
-	readsFor := func(commits int) int64 {
-		for range commits {
-			request := eventlog.Request{Drafts: []event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}}
-			events = append(events, servicetest.Must(log.Append(t.Context(), org, request))(t)...)
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		log, tables := otherProcess(f)
+		var events []event.Event
+		readsFor := func(commits int) int64 {
+			for range commits {
+				request := eventlog.Request{Drafts: []event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}}
+				events = append(events, servicetest.Must(log.Append(t.Context(), org, request))(t)...)
+			}
+			return tables.reads.Swap(0)
 		}
-		return tables.reads.Swap(0)
-	}
-	readsFor(40)
-	if reads := readsFor(5); reads != 0 {
-		t.Errorf("alone: got %d reads, want none", reads)
-	}
-	for range 3 {
-		events = append(events, f.Publish(`{"type":"b"}`))
-		if reads := readsFor(1); reads != 1 {
-			t.Errorf("after another writer: got %d reads, want 1", reads)
+		readsFor(40)
+		if reads := readsFor(5); reads != 0 {
+			t.Errorf("alone: got %d reads, want none", reads)
 		}
-	}
-	wantFeed(t, f, "", events...)
+		for range 3 {
+			events = append(events, f.Publish(`{"type":"b"}`))
+			if reads := readsFor(1); reads != 1 {
+				t.Errorf("after another writer: got %d reads, want 1", reads)
+			}
+		}
+		wantFeed(t, f, "", events...)
+	})
 }
 
 func TestACachedCommitHoldsNoRoomForRepeatedEvents(t *testing.T) {
-	f := servicetest.New(t, service.Config{})
-	draft := func(key int, data string) event.Draft {
-		return event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte(data), IdempotencyKey: strconv.Itoa(key)}
-	}
-	repeated := draft(-1, `"`+strings.Repeat("x", 250<<10)+`"`)
-	heapAfter := func(from, to int) int64 {
-		for key := from; key < to; key++ {
-			request := eventlog.Request{Drafts: []event.Draft{repeated, draft(key, "1")}}
-			servicetest.Must(f.Log.Append(t.Context(), org, request))(t)
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		draft := func(key int, data string) event.Draft {
+			return event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte(data), IdempotencyKey: strconv.Itoa(key)}
 		}
-		var memory runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&memory)
-		return int64(memory.HeapAlloc)
-	}
-	before := heapAfter(0, 1)
-	if grown := heapAfter(1, 201) - before; grown > 20<<20 {
-		t.Errorf("200 commits of one small event hold %d MiB", grown>>20)
-	}
+		repeated := draft(-1, `"`+strings.Repeat("x", 250<<10)+`"`)
+		heapAfter := func(from, to int) int64 {
+			for key := from; key < to; key++ {
+				request := eventlog.Request{Drafts: []event.Draft{repeated, draft(key, "1")}}
+				servicetest.Must(f.Log.Append(t.Context(), org, request))(t)
+			}
+			var memory runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&memory)
+			return int64(memory.HeapAlloc)
+		}
+		before := heapAfter(0, 1)
+		if grown := heapAfter(1, 201) - before; grown > 20<<20 {
+			t.Errorf("200 commits of one small event hold %d MiB", grown>>20)
+		}
+	})
 }
 
 func TestOverloadRefusesOnlyWholeRequests(t *testing.T) {
