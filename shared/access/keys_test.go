@@ -31,8 +31,8 @@ func mintToken(t *testing.T, f *servicetest.Fixture, secret string) string {
 func TestAKeyExpiresWithItsTokensAndOpenCalls(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		f := servicetest.New(t, service.Config{})
-		_, secret := newKey(t, f, access.KeyOptions{ExpiresAt: new(f.Clock.Now().Add(time.Minute))})
-		f.Clock.Advance(time.Minute - time.Microsecond)
+		_, secret := newKey(t, f, access.KeyOptions{ExpiresAt: new(time.Now().Add(time.Minute))})
+		time.Sleep(time.Minute - time.Microsecond)
 		token := mintToken(t, f, secret)
 		streaming := servicetest.Must(f.Directory.RedeemToken(t.Context(), mintToken(t, f, secret)))(t)
 		holds := func() bool {
@@ -43,7 +43,7 @@ func TestAKeyExpiresWithItsTokensAndOpenCalls(t *testing.T) {
 			t.Error("the key ended early for an open stream")
 		}
 
-		f.Clock.Advance(time.Microsecond)
+		time.Sleep(time.Microsecond)
 		_, keyErr := f.Directory.Authenticate(t.Context(), secret)
 		_, tokenErr := f.Directory.RedeemToken(t.Context(), token)
 		for _, err := range []error{keyErr, tokenErr} {
@@ -61,7 +61,7 @@ func TestAKeyExpiresWithItsTokensAndOpenCalls(t *testing.T) {
 func TestTheFirstReleaseFindsOnlyWhatNeverExpires(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		f := servicetest.New(t, service.Config{})
-		for expiresAt, want := range map[*time.Time]error{nil: nil, new(f.Clock.Now().Add(time.Hour)): port.ErrNotFound} {
+		for expiresAt, want := range map[*time.Time]error{nil: nil, new(time.Now().Add(time.Hour)): port.ErrNotFound} {
 			_, secret := newKey(t, f, access.KeyOptions{ExpiresAt: expiresAt})
 			for kind, text := range map[string]string{"key": secret, "token": mintToken(t, f, secret)} {
 				place := port.Key{Table: port.Access, Partition: fmt.Sprintf("%s/%x", kind, sha256.Sum256([]byte(text))), Sort: "-"}
@@ -77,7 +77,7 @@ func TestUseIsWrittenEveryTenMinutesAndFailsNoRequest(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		f := servicetest.New(t, service.Config{})
 		key, secret := newKey(t, f, access.KeyOptions{})
-		start, writes := f.Clock.Now(), 0
+		start, writes := time.Now(), 0
 		f.Tables.OnWrite = func(apply func() error) error {
 			writes++
 			return apply()
@@ -87,14 +87,14 @@ func TestUseIsWrittenEveryTenMinutesAndFailsNoRequest(t *testing.T) {
 				f.Restart(0) // as a new Lambda would
 			}
 			servicetest.Must(f.Directory.Authenticate(t.Context(), secret))(t)
-			f.Clock.Advance(time.Minute)
+			time.Sleep(time.Minute)
 		}
 		details := servicetest.Must(f.Directory.Keys(t.Context(), f.Admin, "admin"))(t)[1]
 		if details.ID != key.ID || writes != 3 || !details.LastUsedAt.Equal(start.Add(20*time.Minute)) {
 			t.Errorf("got %+v after %d writes, want a last use at minute 20 after 3", details, writes)
 		}
 
-		f.Clock.Advance(time.Hour)
+		time.Sleep(time.Hour)
 		f.Tables.OnWrite = func(func() error) error { return port.ErrFull }
 		servicetest.Must(f.Directory.Authenticate(t.Context(), secret))(t)
 	})

@@ -40,7 +40,6 @@ func TestALongPoll(t *testing.T) {
 		"waits for its since": {since: 5 * time.Second, meanwhile: func(w world) {
 			w.Publish(wanted)
 			time.Sleep(2 * time.Second)
-			w.Clock.Advance(5 * time.Second)
 			w.Publish(`{"type":"wanted","data":"in time"}`)
 		}, after: 5200 * time.Millisecond, want: `"in time"`},
 		"obeys new permissions": {meanwhile: func(w world) {
@@ -69,7 +68,7 @@ func TestALongPoll(t *testing.T) {
 
 				target := "/v1/events?types=wanted&wait=20"
 				if test.since > 0 {
-					target += "&since=" + f.Clock.Now().Add(test.since).UTC().Format(time.RFC3339Nano)
+					target += "&since=" + time.Now().Add(test.since).UTC().Format(time.RFC3339Nano)
 				}
 				request, answer := httptest.NewRequest(http.MethodGet, target, nil), httptest.NewRecorder()
 				request.Header.Set("Authorization", "Bearer "+key)

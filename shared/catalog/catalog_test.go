@@ -21,66 +21,72 @@ const orderSchema = `{"type":"object","required":["id","amount"],"properties":{"
 var order = event.Draft{Meta: event.Meta{Type: "order.paid"}, Data: []byte(`{"id":"ord_81","amount":19.90}`)}
 
 func TestAPublishReadsOneItemOfTheCatalogAndSeesAnotherProcesssChange(t *testing.T) {
-	f := servicetest.New(t, service.Config{})
-	other := f.Catalog
-	f.Restart(0)
-	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}, etag.Always))(t)
-	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order))(t)
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		other := f.Catalog
+		f.Restart(0)
+		servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Schema: []byte(orderSchema)}, etag.Always))(t)
+		servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order))(t)
 
-	var read []string
-	f.Tables.Hidden = func(key port.Key) bool {
-		if strings.HasPrefix(key.Partition, "event-types") {
-			read = append(read, key.Partition)
+		var read []string
+		f.Tables.Hidden = func(key port.Key) bool {
+			if strings.HasPrefix(key.Partition, "event-types") {
+				read = append(read, key.Partition)
+			}
+			return false
 		}
-		return false
-	}
-	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order, order))(t)
-	if want := []string{"event-types-digest/default"}; !slices.Equal(read, want) {
-		t.Errorf("a publish read %q, want %q", read, want)
-	}
+		servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", order, order))(t)
+		if want := []string{"event-types-digest/default"}; !slices.Equal(read, want) {
+			t.Errorf("a publish read %q, want %q", read, want)
+		}
 
-	servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
-	if _, err := f.Events.Publish(t.Context(), f.Admin, "", order); !problem.Is(err, problem.CodeInvalid) {
-		t.Errorf("once retired: got %v", err)
-	}
+		servicetest.Must(other.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
+		if _, err := f.Events.Publish(t.Context(), f.Admin, "", order); !problem.Is(err, problem.CodeInvalid) {
+			t.Errorf("once retired: got %v", err)
+		}
+	})
 }
 
 func TestARetryFinishesABatchWhoseTypeWasRetiredHalfway(t *testing.T) {
-	f := servicetest.New(t, service.Config{})
-	large := event.Draft{Meta: order.Meta, Data: []byte(`"` + strings.Repeat("x", 200<<10) + `"`)}
-	writes := 0
-	f.Tables.OnWrite = func(apply func() error) error {
-		writes++
-		if writes == 2 {
-			return port.ErrFull
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		large := event.Draft{Meta: order.Meta, Data: []byte(`"` + strings.Repeat("x", 200<<10) + `"`)}
+		writes := 0
+		f.Tables.OnWrite = func(apply func() error) error {
+			writes++
+			if writes == 2 {
+				return port.ErrFull
+			}
+			return apply()
 		}
-		return apply()
-	}
-	if _, err := f.Events.Publish(t.Context(), f.Admin, "key", large, large); !problem.Is(err, problem.CodeUnavailable) {
-		t.Fatalf("the first try: got %v", err)
-	}
-	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
+		if _, err := f.Events.Publish(t.Context(), f.Admin, "key", large, large); !problem.Is(err, problem.CodeUnavailable) {
+			t.Fatalf("the first try: got %v", err)
+		}
+		servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, order.Type, catalog.Definition{Status: catalog.Retired}, etag.Always))(t)
 
-	servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "key", large, large))(t)
-	if end := servicetest.Must(f.Log.End(t.Context(), access.DefaultOrg))(t); end.Position != 2 {
-		t.Errorf("the log has %d commits, want 2", end.Position)
-	}
+		servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "key", large, large))(t)
+		if end := servicetest.Must(f.Log.End(t.Context(), access.DefaultOrg))(t); end.Position != 2 {
+			t.Errorf("the log has %d commits, want 2", end.Position)
+		}
+	})
 }
 
 func TestACatalogIsLimitedInBytes(t *testing.T) {
-	f := servicetest.New(t, service.Config{})
-	put := func(name string) error {
-		_, err := f.Catalog.Put(t.Context(), f.Admin, name, catalog.Definition{Schema: []byte(`{"title":"` + strings.Repeat("x", 124_000) + `"}`)}, etag.Always)
-		return err
-	}
-	for i := range 32 {
-		servicetest.Check(t, put(fmt.Sprint("type-", i)))
-	}
-	if err := put("another"); !problem.Is(err, problem.CodeConflict) {
-		t.Fatalf("past the limit: got %v", err)
-	}
-	servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, "type-0", catalog.Definition{}, etag.Always))(t)
-	servicetest.Check(t, put("another"))
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		put := func(name string) error {
+			_, err := f.Catalog.Put(t.Context(), f.Admin, name, catalog.Definition{Schema: []byte(`{"title":"` + strings.Repeat("x", 124_000) + `"}`)}, etag.Always)
+			return err
+		}
+		for i := range 32 {
+			servicetest.Check(t, put(fmt.Sprint("type-", i)))
+		}
+		if err := put("another"); !problem.Is(err, problem.CodeConflict) {
+			t.Fatalf("past the limit: got %v", err)
+		}
+		servicetest.Must(f.Catalog.Put(t.Context(), f.Admin, "type-0", catalog.Definition{}, etag.Always))(t)
+		servicetest.Check(t, put("another"))
+	})
 }
 
 // BenchmarkCheck shows what the catalog adds to a publish, beside a whole publish to a store in memory.

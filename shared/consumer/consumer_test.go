@@ -36,7 +36,7 @@ func TestLagCoversOnlyWhatThePrincipalSees(t *testing.T) {
 		publish := func(n int, namespace string) {
 			draft := event.Draft{Meta: event.Meta{Type: "a", Namespace: namespace}, Data: []byte("{}")}
 			servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", slices.Repeat([]event.Draft{draft}, n)...))(t)
-			f.Clock.Advance(10 * time.Minute)
+			time.Sleep(10 * time.Minute)
 		}
 
 		publish(200, "theirs")
@@ -47,7 +47,7 @@ func TestLagCoversOnlyWhatThePrincipalSees(t *testing.T) {
 		publish(1, "mine")
 		want(consumer.Glance, "100 events, more true, 30m0s, expired false")
 		want(consumer.Thorough, "101 events, more false, 30m0s, expired false")
-		f.Clock.Advance(40 * time.Minute)
+		time.Sleep(40 * time.Minute)
 		want(consumer.Thorough, "1 events, more false, 50m0s, expired true")
 	})
 }

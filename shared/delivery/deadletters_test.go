@@ -124,34 +124,36 @@ func TestARequestWithAKeyActsOnceWhicheverWriteFails(t *testing.T) {
 		"the marker is not written": {1, false}, "the marker's answer is lost": {1, true}, "the due entry stays": {2, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			sub, writes := r.subscribe("a"), 0
-			r.Tables.OnWrite = func(apply func() error) error {
-				if writes++; writes != test.write {
-					return apply()
+			servicetest.InBubble(t, func(t *testing.T) {
+				r := newRig(t)
+				sub, writes := r.subscribe("a"), 0
+				r.Tables.OnWrite = func(apply func() error) error {
+					if writes++; writes != test.write {
+						return apply()
+					}
+					if test.applied {
+						servicetest.Check(t, apply())
+					}
+					return errLost
 				}
-				if test.applied {
-					servicetest.Check(t, apply())
+				send := func() (string, error) { return r.Deliveries.SendTest(t.Context(), r.Admin, sub, "k") }
+				if _, err := send(); (err != nil) != (test.write == 1 && !test.applied) {
+					t.Errorf("the first try returned %v", err)
 				}
-				return errLost
-			}
-			send := func() (string, error) { return r.Deliveries.SendTest(t.Context(), r.Admin, sub, "k") }
-			if _, err := send(); (err != nil) != (test.write == 1 && !test.applied) {
-				t.Errorf("the first try returned %v", err)
-			}
-			r.Tables.OnWrite = nil
-			id := servicetest.Must(send())(t)
-			r.pass(2*time.Minute, 10*time.Second)
-			r.wantSent(id)
+				r.Tables.OnWrite = nil
+				id := servicetest.Must(send())(t)
+				r.pass(2*time.Minute, 10*time.Second)
+				r.wantSent(id)
 
-			r.Clock.Advance(7*24*time.Hour - 2*time.Minute - time.Second)
-			if again := servicetest.Must(send())(t); again != id {
-				t.Error("the key was forgotten within 7 days")
-			}
-			r.Clock.Advance(time.Second)
-			if again := servicetest.Must(send())(t); again == id {
-				t.Error("the key was still in force after 7 days")
-			}
+				r.Clock.Advance(7*24*time.Hour - 2*time.Minute - time.Second)
+				if again := servicetest.Must(send())(t); again != id {
+					t.Error("the key was forgotten within 7 days")
+				}
+				r.Clock.Advance(time.Second)
+				if again := servicetest.Must(send())(t); again == id {
+					t.Error("the key was still in force after 7 days")
+				}
+			})
 		})
 	}
 }

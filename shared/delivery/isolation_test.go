@@ -37,31 +37,35 @@ func (r *rig) wantStatus(sub string, status record.Status, count int) {
 }
 
 func TestAHangingEndpointIsParkedAndProbed(t *testing.T) {
-	r := newRig(t)
-	r.answer = webhook.Result{Stage: webhook.StageTimeout, Latency: webhook.Timeout}
-	sub := r.subscribe("a")
-	r.publish(200)
-	r.pass(time.Minute, time.Second)
-	// The first message's ten attempts open the breaker. Probes follow at 5 s, 25 s and 46 s.
-	if len(r.sent) != 13 {
-		t.Errorf("%d requests in the first minute, want 13", len(r.sent))
-	}
-	test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, ""))(t)
-	if r.Work(); r.sent[len(r.sent)-1].ID != test {
-		t.Error("a test send was parked")
-	}
-	r.answers(http.StatusOK)
-	r.pass(time.Minute, time.Second)
-	r.wantStatus(sub, record.Succeeded, 201)
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := newRig(t)
+		r.answer = webhook.Result{Stage: webhook.StageTimeout, Latency: webhook.Timeout}
+		sub := r.subscribe("a")
+		r.publish(200)
+		r.pass(time.Minute, time.Second)
+		// The first message's ten attempts open the breaker. Probes follow at 5 s, 25 s and 46 s.
+		if len(r.sent) != 13 {
+			t.Errorf("%d requests in the first minute, want 13", len(r.sent))
+		}
+		test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, ""))(t)
+		if r.Work(); r.sent[len(r.sent)-1].ID != test {
+			t.Error("a test send was parked")
+		}
+		r.answers(http.StatusOK)
+		r.pass(time.Minute, time.Second)
+		r.wantStatus(sub, record.Succeeded, 201)
+	})
 }
 
 func TestPromptErrorsKeepTheirSchedule(t *testing.T) {
-	r := newRig(t, time.Second, time.Second)
-	r.answers(http.StatusInternalServerError)
-	sub := r.subscribe("a")
-	r.publish(100)
-	r.pass(2*time.Second, time.Second)
-	r.wantStatus(sub, record.Failed, 100)
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := newRig(t, time.Second, time.Second)
+		r.answers(http.StatusInternalServerError)
+		sub := r.subscribe("a")
+		r.publish(100)
+		r.pass(2*time.Second, time.Second)
+		r.wantStatus(sub, record.Failed, 100)
+	})
 }
 
 // A slowReceiver takes ten seconds over each request.

@@ -168,11 +168,11 @@ func TestExpiryIsDecidedByTime(t *testing.T) {
 func TestSeekFindsEachRecordedTime(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		f := servicetest.New(t, service.Config{})
-		start := f.Clock.Now()
+		start := time.Now()
 		var events []event.Event
 		for range 21 {
 			events = append(events, f.Publish(`{"type":"a"}`))
-			f.Clock.Advance(time.Minute)
+			time.Sleep(time.Minute)
 		}
 		for i := range len(events) + 1 {
 			from := servicetest.Must(f.Log.Seek(t.Context(), org, start.Add(time.Duration(i)*time.Minute)))(t)
@@ -211,7 +211,7 @@ func TestALongScanEndsInAnEmptyPageThatMovesOn(t *testing.T) {
 			f.Publish(`{"type":"a"}`)
 		}
 		slowAndNarrow := func(*event.Meta) bool {
-			f.Clock.Advance(4 * time.Second)
+			time.Sleep(4 * time.Second)
 			return false
 		}
 		page := servicetest.Must(f.Log.Read(t.Context(), org, f.Log.Beginning(), eventlog.Match{Meta: slowAndNarrow}, 10))(t)

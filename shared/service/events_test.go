@@ -30,98 +30,104 @@ func shown(page service.Page, err error) string {
 }
 
 func TestAnEventThatTheCallerMayNotSeeIsNotFound(t *testing.T) {
-	f := newFixture(t)
-	reader := f.reader()
-	for namespace, want := range map[string]string{"mine": "ok", "theirs": "not_found: no such event"} {
-		published := f.Publish(`{"type":"a","namespace":"` + namespace + `"}`)
-		got, err := f.Events.Get(t.Context(), reader, published.ID)
-		if outcome(err) != want || (got.ID == published.ID) != (err == nil) {
-			t.Errorf("%s: got %q and %s, want %s", namespace, got.ID, outcome(err), want)
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := newFixture(t)
+		reader := f.reader()
+		for namespace, want := range map[string]string{"mine": "ok", "theirs": "not_found: no such event"} {
+			published := f.Publish(`{"type":"a","namespace":"` + namespace + `"}`)
+			got, err := f.Events.Get(t.Context(), reader, published.ID)
+			if outcome(err) != want || (got.ID == published.ID) != (err == nil) {
+				t.Errorf("%s: got %q and %s, want %s", namespace, got.ID, outcome(err), want)
+			}
 		}
-	}
+	})
 }
 
 func TestHistory(t *testing.T) {
-	f := newFixture(t)
-	reader := f.reader()
-	first := f.Publish(`{"type":"a","namespace":"mine","executionId":"mixed"}`)
-	f.Publish(`{"type":"b","namespace":"theirs","executionId":"mixed"}`)
-	last := f.Publish(`{"type":"c","namespace":"mine","executionId":"mixed"}`)
-	f.Publish(`{"type":"d","namespace":"theirs","executionId":"hidden"}`)
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := newFixture(t)
+		reader := f.reader()
+		first := f.Publish(`{"type":"a","namespace":"mine","executionId":"mixed"}`)
+		f.Publish(`{"type":"b","namespace":"theirs","executionId":"mixed"}`)
+		last := f.Publish(`{"type":"c","namespace":"mine","executionId":"mixed"}`)
+		f.Publish(`{"type":"d","namespace":"theirs","executionId":"hidden"}`)
 
-	const notFound = "not_found: no such execution"
-	for name, test := range map[string]struct {
-		query      service.HistoryQuery
-		want, next string
-	}{
-		"shows what the caller sees":    {query: service.HistoryQuery{ExecutionID: "mixed"}, want: "a c"},
-		"a full page has a cursor":      {query: service.HistoryQuery{ExecutionID: "mixed", Limit: 1}, want: "a and more", next: first.ID},
-		"the last page has none":        {query: service.HistoryQuery{ExecutionID: "mixed", Cursor: first.ID, Limit: 1}, want: "c"},
-		"a page after the end is empty": {query: service.HistoryQuery{ExecutionID: "mixed", Cursor: last.ID}},
-		"an unknown execution":          {query: service.HistoryQuery{ExecutionID: "unknown"}, want: notFound},
-		"one with no event to see":      {query: service.HistoryQuery{ExecutionID: "hidden"}, want: notFound},
-		"an id that none can have":      {query: service.HistoryQuery{ExecutionID: strings.Repeat("x", 5000), Cursor: first.ID}, want: notFound},
-	} {
-		page, err := f.Events.History(t.Context(), reader, test.query)
-		if got := shown(page, err); got != test.want || page.Next != test.next {
-			t.Errorf("%s: got %q and the cursor %q, want %q and %q", name, got, page.Next, test.want, test.next)
+		const notFound = "not_found: no such execution"
+		for name, test := range map[string]struct {
+			query      service.HistoryQuery
+			want, next string
+		}{
+			"shows what the caller sees":    {query: service.HistoryQuery{ExecutionID: "mixed"}, want: "a c"},
+			"a full page has a cursor":      {query: service.HistoryQuery{ExecutionID: "mixed", Limit: 1}, want: "a and more", next: first.ID},
+			"the last page has none":        {query: service.HistoryQuery{ExecutionID: "mixed", Cursor: first.ID, Limit: 1}, want: "c"},
+			"a page after the end is empty": {query: service.HistoryQuery{ExecutionID: "mixed", Cursor: last.ID}},
+			"an unknown execution":          {query: service.HistoryQuery{ExecutionID: "unknown"}, want: notFound},
+			"one with no event to see":      {query: service.HistoryQuery{ExecutionID: "hidden"}, want: notFound},
+			"an id that none can have":      {query: service.HistoryQuery{ExecutionID: strings.Repeat("x", 5000), Cursor: first.ID}, want: notFound},
+		} {
+			page, err := f.Events.History(t.Context(), reader, test.query)
+			if got := shown(page, err); got != test.want || page.Next != test.next {
+				t.Errorf("%s: got %q and the cursor %q, want %q and %q", name, got, page.Next, test.want, test.next)
+			}
 		}
-	}
+	})
 }
 
 func TestFeed(t *testing.T) {
-	f := newFixture(t)
-	reader := f.reader()
-	publish := func(body string) (id string, at *time.Time) {
-		f.Clock.Advance(time.Minute)
-		return f.Publish(body).ID, new(f.Clock.Now())
-	}
-	a, atA := publish(`{"type":"a","namespace":"mine","data":{"n":1}}`)
-	b, _ := publish(`{"type":"b","namespace":"theirs","data":{"n":2}}`)
-	_, atC := publish(`{"type":"c","namespace":"mine","data":{"n":3}}`)
-	publish(`{"type":"d","namespace":"theirs","data":{"n":4}}`)
-	servicetest.Must(f.Consumers.Put(t.Context(), f.Admin, "job", b, etag.Always))(t)
-	selection := types("a", "b", "c")
-	selection.Filter = subscription.Set("data.n > 1")
-	sub := f.subscribe(selection).ID
-
-	type query = service.FeedQuery
-	const withLatest = ": can't be given with latest"
-	for name, test := range map[string]struct {
-		caller *access.Caller
-		query  query
-		want   string
-	}{
-		"from the oldest":             {f.Admin, query{}, "a b c d"},
-		"up to the limit":             {f.Admin, query{Limit: 2}, "a b and more"},
-		"only what the caller sees":   {reader, query{}, "a c"},
-		"after a cursor":              {f.Admin, query{Cursor: a}, "b c d"},
-		"since includes its time":     {f.Admin, query{Since: atC}, "c d"},
-		"since later than the cursor": {f.Admin, query{Cursor: a, Since: atC}, "c d"},
-		"a cursor later than since":   {f.Admin, query{Cursor: b, Since: atA}, "c d"},
-		"since in the future":         {f.Admin, query{Cursor: a, Since: new(atC.Add(time.Hour))}, ""},
-
-		"after a consumer":             {f.Admin, query{Consumer: "job"}, "c d"},
-		"a cursor replaces a consumer": {f.Admin, query{Consumer: "unknown", Cursor: a}, "b c d"},
-		"another principal's consumer": {reader, query{Consumer: "job"}, `not_found: no such consumer: "job"`},
-
-		"a subscription's selection":  {f.Admin, query{Subscription: sub}, "b c"},
-		"a subscription and a filter": {f.Admin, query{Subscription: sub, Filter: event.Filter{Types: []string{"c", "d"}}}, "c"},
-
-		"latest":                            {f.Admin, query{Latest: true, Limit: 2}, "c d"},
-		"latest that the caller sees":       {reader, query{Latest: true, Limit: 1}, "c"},
-		"latest and every start":            {f.Admin, query{Latest: true, Cursor: a, Consumer: "job", Since: atA}, "invalid_field: cursor" + withLatest},
-		"latest, consumer and since":        {f.Admin, query{Latest: true, Consumer: "job", Since: atA}, "invalid_field: consumer" + withLatest},
-		"latest since the zero time":        {f.Admin, query{Latest: true, Since: new(time.Time)}, "invalid_field: since" + withLatest},
-		"the subscription is checked first": {f.Admin, query{Latest: true, Cursor: a, Subscription: "unknown"}, "not_found: no such subscription"},
-	} {
-		if test.query.Limit == 0 {
-			test.query.Limit = 100
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := newFixture(t)
+		reader := f.reader()
+		publish := func(body string) (id string, at *time.Time) {
+			time.Sleep(time.Minute)
+			return f.Publish(body).ID, new(time.Now())
 		}
-		if got := shown(f.Events.Feed(t.Context(), test.caller, test.query)); got != test.want {
-			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		a, atA := publish(`{"type":"a","namespace":"mine","data":{"n":1}}`)
+		b, _ := publish(`{"type":"b","namespace":"theirs","data":{"n":2}}`)
+		_, atC := publish(`{"type":"c","namespace":"mine","data":{"n":3}}`)
+		publish(`{"type":"d","namespace":"theirs","data":{"n":4}}`)
+		servicetest.Must(f.Consumers.Put(t.Context(), f.Admin, "job", b, etag.Always))(t)
+		selection := types("a", "b", "c")
+		selection.Filter = subscription.Set("data.n > 1")
+		sub := f.subscribe(selection).ID
+
+		type query = service.FeedQuery
+		const withLatest = ": can't be given with latest"
+		for name, test := range map[string]struct {
+			caller *access.Caller
+			query  query
+			want   string
+		}{
+			"from the oldest":             {f.Admin, query{}, "a b c d"},
+			"up to the limit":             {f.Admin, query{Limit: 2}, "a b and more"},
+			"only what the caller sees":   {reader, query{}, "a c"},
+			"after a cursor":              {f.Admin, query{Cursor: a}, "b c d"},
+			"since includes its time":     {f.Admin, query{Since: atC}, "c d"},
+			"since later than the cursor": {f.Admin, query{Cursor: a, Since: atC}, "c d"},
+			"a cursor later than since":   {f.Admin, query{Cursor: b, Since: atA}, "c d"},
+			"since in the future":         {f.Admin, query{Cursor: a, Since: new(atC.Add(time.Hour))}, ""},
+
+			"after a consumer":             {f.Admin, query{Consumer: "job"}, "c d"},
+			"a cursor replaces a consumer": {f.Admin, query{Consumer: "unknown", Cursor: a}, "b c d"},
+			"another principal's consumer": {reader, query{Consumer: "job"}, `not_found: no such consumer: "job"`},
+
+			"a subscription's selection":  {f.Admin, query{Subscription: sub}, "b c"},
+			"a subscription and a filter": {f.Admin, query{Subscription: sub, Filter: event.Filter{Types: []string{"c", "d"}}}, "c"},
+
+			"latest":                            {f.Admin, query{Latest: true, Limit: 2}, "c d"},
+			"latest that the caller sees":       {reader, query{Latest: true, Limit: 1}, "c"},
+			"latest and every start":            {f.Admin, query{Latest: true, Cursor: a, Consumer: "job", Since: atA}, "invalid_field: cursor" + withLatest},
+			"latest, consumer and since":        {f.Admin, query{Latest: true, Consumer: "job", Since: atA}, "invalid_field: consumer" + withLatest},
+			"latest since the zero time":        {f.Admin, query{Latest: true, Since: new(time.Time)}, "invalid_field: since" + withLatest},
+			"the subscription is checked first": {f.Admin, query{Latest: true, Cursor: a, Subscription: "unknown"}, "not_found: no such subscription"},
+		} {
+			if test.query.Limit == 0 {
+				test.query.Limit = 100
+			}
+			if got := shown(f.Events.Feed(t.Context(), test.caller, test.query)); got != test.want {
+				t.Errorf("%s: got %q, want %q", name, got, test.want)
+			}
 		}
-	}
+	})
 }
 
 func TestPoll(t *testing.T) {

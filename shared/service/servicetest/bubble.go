@@ -1,6 +1,7 @@
 package servicetest
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -8,13 +9,17 @@ import (
 	"github.com/eventail-dev/eventail/shared/service"
 )
 
+var warmUp sync.Once
+
 // InBubble is synctest.Test for a test that uses the log. The log's zstd
 // codecs make their channels on first use, which must be outside any bubble.
 func InBubble(t *testing.T, test func(*testing.T)) {
 	t.Helper()
-	f := New(t, service.Config{})
-	e := f.Publish(`{"type":"warm.up"}`)
-	f.Restart(0)
-	Must(f.Log.Kept(t.Context(), access.DefaultOrg, e.ID))(t)
+	warmUp.Do(func() {
+		f := New(t, service.Config{})
+		e := f.Publish(`{"type":"warm.up"}`)
+		f.Restart(0)
+		Must(f.Log.Kept(t.Context(), access.DefaultOrg, e.ID))(t)
+	})
 	synctest.Test(t, test)
 }

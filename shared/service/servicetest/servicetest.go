@@ -1,11 +1,12 @@
-// Package servicetest runs the service in memory, on a clock that a test moves,
-// with nothing happening in the background.
+// Package servicetest runs the service in memory, with nothing happening in the background.
+//
+// A test runs inside InBubble, where time passes only while every goroutine
+// waits. One that needs a socket can't, and so runs on the machine's time.
 package servicetest
 
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,35 +17,13 @@ import (
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/port/porttest"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
 // AdminKey is the key of every fixture's first admin.
 const AdminKey = "servicetest-admin-key-0123456789"
-
-// A Clock stands still until it is advanced, and adds no jitter.
-type Clock struct {
-	mu  sync.Mutex
-	now time.Time
-}
-
-// Now implements port.Clock.
-func (c *Clock) Now() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.now
-}
-
-// Jitter implements port.Clock.
-func (*Clock) Jitter(time.Duration) time.Duration { return 0 }
-
-// Advance moves the clock by d.
-func (c *Clock) Advance(d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.now = c.now.Add(d)
-}
 
 // A Fixture is a service with its default organization.
 type Fixture struct {
@@ -54,7 +33,7 @@ type Fixture struct {
 	Log       *eventlog.Log
 	Directory *access.Directory
 
-	Clock *Clock
+	Clock *porttest.Clock
 	Store *embedded.Store
 	// Tables lies between the service and the store.
 	Tables *Tables
@@ -67,7 +46,7 @@ type Fixture struct {
 // New returns a fixture that lasts as long as the test.
 func New(t testing.TB, config service.Config) *Fixture {
 	t.Helper()
-	f := &Fixture{t: t, config: config, Clock: &Clock{now: time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)}}
+	f := &Fixture{t: t, config: config, Clock: new(porttest.Clock)}
 	f.config.Clock, f.config.Logger = f.Clock, slog.New(slog.DiscardHandler)
 	f.Store = Must(embedded.Open("data", embedded.Options{FS: vfs.NewMem(), Clock: f.Clock, Logger: f.config.Logger}))(t)
 	t.Cleanup(func() { Check(t, f.Store.Close()) })
