@@ -79,7 +79,7 @@ func FuzzTime(f *testing.F) {
 		got, err := ParseTime("at", text)
 		oracle, oracleErr := time.Parse(time.RFC3339, text)
 		if err != nil {
-			// The standard library also admits some text that RFC 3339 doesn't, so only its own output must pass.
+			// The standard library also accepts some text that RFC 3339 doesn't, so only its own output must pass.
 			_, offset := oracle.Zone()
 			inRange := oracle.UTC().Year() >= 0 && oracle.UTC().Year() <= 9999 && max(offset, -offset) < 24*60*60
 			if oracleErr == nil && inRange && oracle.Format(time.RFC3339Nano) == text {

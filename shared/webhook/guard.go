@@ -43,7 +43,7 @@ var errNotPublic = errors.New("the host is not a public address, or does not res
 func (g Guard) Check(ctx context.Context, rawURL string) error {
 	target, err := ParseURL(rawURL)
 	if err == nil {
-		err = g.admit(target)
+		err = g.checkURL(target)
 	}
 	if err == nil {
 		_, err = g.resolve(ctx, target.Hostname())
@@ -57,8 +57,8 @@ func (g Guard) Check(ctx context.Context, rawURL string) error {
 	return nil
 }
 
-// admit applies the rules that need no lookup.
-func (g Guard) admit(target *url.URL) error {
+// checkURL applies the rules that need no lookup.
+func (g Guard) checkURL(target *url.URL) error {
 	if target.User != nil {
 		return errors.New("must hold no credentials")
 	}

@@ -101,7 +101,7 @@ type Sender struct {
 
 // NewSender returns a sender that trusts roots, or the machine's if that is nil.
 func NewSender(guard Guard, clock port.Clock, roots *x509.CertPool) *Sender {
-	return &Sender{admit: guard.admit, clock: clock, client: newClient(guard.dial, &tls.Config{RootCAs: roots}, clock)}
+	return &Sender{admit: guard.checkURL, clock: clock, client: newClient(guard.dial, &tls.Config{RootCAs: roots}, clock)}
 }
 
 // NewUnguardedSender returns a sender that reaches any host, so it is only for a URL from whoever runs the process.
