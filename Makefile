@@ -106,9 +106,10 @@ test-released: $(APIDIFF) $(TYPESCRIPT_TOOLS) ## Check that the last release's c
 
 test-all: tools lint test-race test-aws test-infra test-functions test-stack test-crash test-planted test-installed test-typescript test-python test-generated test-dashboard test-released ## Run every check, installing the tools into .tools/
 
-lint: ## Run gofmt, go vet and golangci-lint (needs micromamba)
+lint: ## Run gofmt, scripts/check-headers, go vet and golangci-lint (needs micromamba)
 	@unformatted=$$(gofmt -l $$(go list -tags $(TAGS) -f '{{.Dir}}/*.go' ./...)) && \
 		if [ -n "$$unformatted" ]; then echo "Run gofmt -w on:" $$unformatted; exit 1; fi
+	scripts/check-headers shared
 	go vet -tags $(TAGS) ./...
 	folder=$$(scripts/install-tool golangci-lint) && "$$folder/bin/golangci-lint" run --build-tags $(TAGS)
 

@@ -45,9 +45,10 @@ func Items(ctx context.Context, tables Tables, query Query) iter.Seq2[Item, erro
 					return
 				}
 			}
-			if query.After = page.Next; query.After == "" {
+			if page.Next == "" {
 				return
 			}
+			query.After = page.Next
 		}
 	}
 }
