@@ -154,7 +154,7 @@ func TestTheOverlapIsLimited(t *testing.T) {
 			if got := outcome(err); got != test.want {
 				t.Errorf("%d s: got %s, want %s", test.seconds, got, test.want)
 			}
-			if err == nil && saved.OverlapUntil.Sub(time.Now()) != time.Duration(test.seconds)*time.Second {
+			if err == nil && time.Until(saved.OverlapUntil) != time.Duration(test.seconds)*time.Second {
 				t.Errorf("%d s: the overlap ends at %s", test.seconds, saved.OverlapUntil)
 			}
 		}
