@@ -75,6 +75,13 @@ func (r *Roster[T]) All(ctx context.Context, org string) (*Snapshot[T], error) {
 	return snapshot, err
 }
 
+// Agreed returns the members once every process sees them so. ok is false while a change is half visible: a process
+// that reads the members then has the change already, and one whose cached copy still matches the digest does not.
+func (r *Roster[T]) Agreed(ctx context.Context, org string) (_ *Snapshot[T], ok bool, _ error) {
+	snapshot, _, exact, err := r.read(ctx, org)
+	return snapshot, exact, err
+}
+
 // read also returns the digest's version, and whether the snapshot is the one that it describes.
 func (r *Roster[T]) read(ctx context.Context, org string) (snapshot *Snapshot[T], version port.Version, exact bool, err error) {
 	stored, version, err := port.GetJSON[digest](ctx, r.tables, r.digestKey(org))

@@ -53,6 +53,16 @@ func (s *Store) All(ctx context.Context, org string) (*roster.Snapshot[Subscript
 	return s.roster.All(ctx, org)
 }
 
+// SwitchIsListed reports whether All shows the last switch of sub's Order, in every process. Load can show it a moment sooner.
+func (s *Store) SwitchIsListed(ctx context.Context, sub Owned) (bool, error) {
+	all, agreed, err := s.roster.Agreed(ctx, sub.By.Org)
+	if err != nil || !agreed {
+		return false, err
+	}
+	listed, ok := all.Get(sub.ID)
+	return !ok || listed.Order.Switches >= sub.Order.Switches, nil
+}
+
 // Load returns a subscription on the service's own behalf.
 func (s *Store) Load(ctx context.Context, org, id string) (Owned, error) {
 	sub, err := s.roster.Get(ctx, org, id)

@@ -15,14 +15,12 @@ const listLag = 50 * time.Millisecond
 // handOver queues all that the cursor holds for unordered delivery, and then empties the cursor.
 func (l *lease) handOver(ctx context.Context) error {
 	w := l.worker
-	// A switch shows in the subscription a moment before it shows in the list that dispatch goes by.
-	// Until then, dispatch still leaves new commits to the cursor, so the backlog has no end yet.
-	all, err := w.Subscriptions.All(ctx, l.key.Org)
+	// Until the switch is in every dispatcher's list, one may still leave commits to the cursor, so the backlog has no end yet.
+	listed, err := w.Subscriptions.SwitchIsListed(ctx, l.sub)
 	if err != nil {
 		return err
 	}
-	switches := l.sub.Order.Switches
-	if listed, ok := all.Get(l.key.ID); ok && listed.Order.Switches < switches {
+	if !listed {
 		return port.Sleep(ctx, listLag)
 	}
 	// Read after that, so that it covers every commit that dispatch has left to the cursor.
@@ -30,7 +28,7 @@ func (l *lease) handOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := &l.cursor
+	c, switches := &l.cursor, l.sub.Order.Switches
 	// The batch may have records, for which a first attempt would be taken for a repeat.
 	messages := schedule.Attempts(l.key, record.Recoveries(c.Batch, record.NewRound()))
 	for _, task := range c.SideTasks {
