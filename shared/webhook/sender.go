@@ -94,14 +94,14 @@ func (r *Result) OK() bool { return r.Stage == "" }
 
 // A Sender posts webhooks over connections that it reuses.
 type Sender struct {
-	admit  func(*url.URL) error
-	clock  port.Clock
-	client *client
+	checkURL func(*url.URL) error
+	clock    port.Clock
+	client   *client
 }
 
 // NewSender returns a sender that trusts roots, or the machine's if that is nil.
 func NewSender(guard Guard, clock port.Clock, roots *x509.CertPool) *Sender {
-	return &Sender{admit: guard.checkURL, clock: clock, client: newClient(guard.dial, &tls.Config{RootCAs: roots}, clock)}
+	return &Sender{checkURL: guard.checkURL, clock: clock, client: newClient(guard.dial, &tls.Config{RootCAs: roots}, clock)}
 }
 
 // NewUnguardedSender returns a sender that reaches any host, so it is only for a URL from whoever runs the process.
@@ -110,7 +110,7 @@ func NewUnguardedSender(clock port.Clock, skipVerify bool) *Sender {
 	client := newClient(dialUnguarded, &tls.Config{InsecureSkipVerify: skipVerify}, clock)
 	// A receiver under development restarts often, which would break a kept connection.
 	client.preferred.DisableKeepAlives, client.fallback.DisableKeepAlives = true, true
-	return &Sender{admit: func(*url.URL) error { return nil }, clock: clock, client: client}
+	return &Sender{checkURL: func(*url.URL) error { return nil }, clock: clock, client: client}
 }
 
 // Close drops the idle connections.
@@ -134,7 +134,7 @@ func (s *Sender) Send(ctx context.Context, request Request) Result {
 func (s *Sender) post(ctx context.Context, request Request, result *Result) *stageError {
 	target, err := readURL(request.URL)
 	if err == nil {
-		err = s.admit(target)
+		err = s.checkURL(target)
 	}
 	if err != nil {
 		return &stageError{StageGuard, err}
