@@ -95,7 +95,9 @@ func TestAnEventThatFailsTwiceHoldsBackTheNextOnlyIfOrdered(t *testing.T) {
 			r.Change(r.Subscribe("*"), subscription.Settings{Ordered: subscription.Set(ordered)})
 			started := r.Clock.Now()
 			var got []string
-			r.OnRequest = func() { got = append(got, fmt.Sprint(r.Clock.Now().Sub(started).Truncate(time.Second), " ", r.Sent[len(r.Sent)-1].Type)) }
+			r.OnRequest = func() {
+				got = append(got, fmt.Sprint(r.Clock.Now().Sub(started).Truncate(time.Second), " ", r.Sent[len(r.Sent)-1].Type))
+			}
 			r.Answers(http.StatusInternalServerError)
 			r.Publish(`{"type":"first"}`)
 			r.Pass(2*time.Second, time.Second)

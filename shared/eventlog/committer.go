@@ -187,7 +187,7 @@ func (l *Log) resolveWrite(ctx context.Context, p *plan) (won bool, err error) {
 		return true, l.awaitRepeats(ctx, p.Org, repeatsOf(commit))
 	})
 	if err != nil {
-		return false, fmt.Errorf("settle commit: %w", err)
+		return false, fmt.Errorf("find out whether the commit was written: %w", err)
 	}
 	return won, nil
 }

@@ -129,7 +129,7 @@ func TestPublishingAndReadingAreLinearizable(t *testing.T) {
 	cfg, resources := standins.New(t)
 	var lostAnswers, acknowledged atomic.Int64
 	faulty := standins.Proxy(t, cfg, unreliable(&lostAnswers))
-	faulty.RetryMaxAttempts = 1 // or the SDK would mend most faults before the log saw them
+	faulty.RetryMaxAttempts = 1 // or the SDK would hide most faults before the log saw them
 	instances := make([]*core.Core, 3)
 	for i := range instances {
 		instances[i] = core.New(awsbackend.New(faulty, resources), core.Config{})

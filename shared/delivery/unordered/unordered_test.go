@@ -38,7 +38,7 @@ func TestACrashBetweenRecordingAFailureAndSchedulingItsRetryLosesNothing(t *test
 	})
 }
 
-func TestAHangingEndpointIsParkedAndProbed(t *testing.T) {
+func TestAHangingEndpointIsHeldBackAndProbed(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		r := deliverytest.New(t)
 		r.Answer = webhook.Result{Stage: webhook.StageTimeout, Latency: webhook.Timeout}
@@ -51,7 +51,7 @@ func TestAHangingEndpointIsParkedAndProbed(t *testing.T) {
 		}
 		test := servicetest.Must(r.Deliveries.SendTest(t.Context(), r.Admin, sub, ""))(t)
 		if r.Work(); r.Sent[len(r.Sent)-1].ID != test {
-			t.Error("a test send was parked")
+			t.Error("a test send was held back")
 		}
 		r.Answers(http.StatusOK)
 		r.Pass(time.Minute, time.Second)
