@@ -49,6 +49,8 @@ func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error 
 
 func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 	switch m.Kind() {
+	case schedule.KindAttempt:
+		return e.attemptWithinCap(ctx, m)
 	case schedule.KindWake:
 		return e.ordered.Wake(ctx, m.To(), m.WakeAt)
 	case schedule.KindRedispatch:
@@ -58,6 +60,10 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 	case schedule.KindAnnounce:
 		return e.withSubscription(ctx, m, e.announce)
 	}
+	return fmt.Errorf("no handler for a message of kind %d", m.Kind())
+}
+
+func (e *Engine) attemptWithinCap(ctx context.Context, m *schedule.Message) error {
 	release, ok := e.limiter.Acquire(ctx, m.To(), len(m.Tasks))
 	if !ok {
 		clock := e.config.Clock

@@ -100,7 +100,7 @@ func (e *Engine) Redispatch(ctx context.Context, org string, since, until time.T
 	if err != nil {
 		return err
 	}
-	return e.config.Queue.Send(ctx, port.FirstAttempts, schedule.Scans(subscription.Key{Org: org}, between)...)
+	return e.config.Queue.Send(ctx, port.FirstAttempts, schedule.ForRanges(subscription.Key{Org: org}, between)...)
 }
 
 // DeadLetters returns up to limit messages of a dead-letter queue, and leaves them there.

@@ -51,7 +51,7 @@ type Outcome struct {
 	// RetryAfter is the least wait that the receiver asked for.
 	RetryAfter time.Duration
 
-	// The rest is for people, in the delivery's history and the logs. It holds no secret.
+	// The rest goes into the delivery's history and the logs, so it holds no secret.
 
 	// Code is the receiver's answer in its own protocol's terms, or 0.
 	Code int

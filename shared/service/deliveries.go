@@ -117,7 +117,7 @@ func (d *Deliveries) Recover(ctx context.Context, caller *access.Caller, subscri
 	_, err = d.queueOnce(ctx, caller, subscriptionID, key, func(sub subscription.Owned) (schedule.Message, error) {
 		missed, err := dispatch.Between(ctx, d.core.Log, caller.Org, since, time.Time{})
 		missed.Round = record.NewRound()
-		return schedule.Scan(sub.Key(), missed), err
+		return schedule.ForRange(sub.Key(), missed), err
 	})
 	return err
 }

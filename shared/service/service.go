@@ -1,5 +1,5 @@
-// Package service holds the product's use cases, grouped by subject. It is all that the
-// edges see: they parse a request, call a use case, and show its result.
+// Package service holds the product's use cases, grouped by subject. The edges parse a
+// request, call a use case or the hub of streams, and show the result. They can't reach storage.
 //
 // A use case that takes an [access.Caller] decides what that caller may see and do. One that
 // takes none acts with the service's own authority, for an operator or a background job.

@@ -34,6 +34,7 @@ func saved(sub *Subscription, warnings []string) Saved {
 }
 
 // New returns a subscription of owner's that has no settings, and is not stored until a draft of it is saved.
+// The caller must have checked the owner's permission, and the settings with CheckNew.
 func (s *Store) New(owner *access.Caller) Owned {
 	now := s.now()
 	// Ids sort by age, so lists do.

@@ -26,7 +26,7 @@ import (
 const (
 	// maxUnsentMessages bounds the memory that a wide fan-out takes.
 	maxUnsentMessages = 1000
-	// filterTime is how long one step may go on starting commits. Only costly content filters come near it.
+	// filterTime is how long one call may go on starting commits. Only costly content filters come near it.
 	filterTime = time.Second
 )
 
@@ -39,7 +39,7 @@ type Dispatcher struct {
 	Clock         port.Clock
 }
 
-// StartFilterTimer returns a function that reports whether a step has spent its time on content filters.
+// StartFilterTimer returns a function that reports whether its caller has spent its time on content filters.
 func StartFilterTimer(clock port.Clock) (outOfTime func() bool) {
 	started := clock.Now()
 	return func() bool { return clock.Now().Sub(started) > filterTime }
@@ -75,7 +75,8 @@ func (d *Dispatcher) dispatch(ctx context.Context, queue port.Queue, to subscrip
 	}
 	outOfTime := StartFilterTimer(d.Clock)
 	if to.ID != "" && len(commits) == 1 {
-		outOfTime = func() bool { return false } // work that is put off comes back like this, and can't be split further
+		// owed puts work off as a range of one commit for one subscription. Putting that off again would never end.
+		outOfTime = func() bool { return false }
 	}
 	var unsent []schedule.Message
 	for _, sub := range subs {
@@ -117,7 +118,7 @@ func owed(sub subscription.Owned, commits []*eventlog.Commit, outOfTime func() b
 			selected, err = appendSelected(nil, commit, period.For(sub.By))
 			wake = len(selected) > 0
 		case putOff:
-			messages = append(messages, schedule.Scan(sub.Key(), schedule.Range{After: commit.Position - 1, Through: commit.Position}))
+			messages = append(messages, schedule.ForRange(sub.Key(), schedule.Range{After: commit.Position - 1, Through: commit.Position}))
 		default:
 			tasks, err = appendSelected(tasks, commit, period.For(sub.By))
 		}

@@ -90,7 +90,7 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	})
 }
 
-func TestALargeRecoveryRunsInStepsThatCanBeRepeated(t *testing.T) {
+func TestALargeRecoveryRunsInChunksThatCanBeRepeated(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		r := deliverytest.New(t)
 		start := r.Clock.Now()

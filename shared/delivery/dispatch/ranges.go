@@ -12,14 +12,14 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// A range is worked through in steps. Each step queues the rest before its own message is acknowledged, so a
-// range of any length survives crashes and fits into a Lambda's time. All that a step queues goes to the
+// A range is worked through in chunks. The rest is queued before a chunk's message is acknowledged, so a
+// range of any length survives crashes and fits into a Lambda's time. All that comes of it goes to the
 // queue of retries, so that it delays no new event.
 //
-// One step ends at either of these, which is a second or two of work.
+// A chunk ends at either of these, which is a second or two of work.
 const (
-	maxStepCommits = 500
-	maxStepEvents  = 2000
+	maxChunkCommits = 500
+	maxChunkEvents  = 2000
 )
 
 // Between returns the range that was recorded from since until before until, or to the end if that is zero.
@@ -35,11 +35,11 @@ func Between(ctx context.Context, log *eventlog.Log, org string, since, until ti
 	return schedule.Range{After: start.Position, Through: end.Position}, err
 }
 
-// ReadStep returns the first commits of a range, and the rest of the range. It skips what has expired.
-func ReadStep(ctx context.Context, log *eventlog.Log, org string, over schedule.Range) (commits []*eventlog.Commit, rest schedule.Range, _ error) {
+// ReadChunk returns the first commits of a range, and the rest of the range. It skips what has expired.
+func ReadChunk(ctx context.Context, log *eventlog.Log, org string, over schedule.Range) (commits []*eventlog.Commit, rest schedule.Range, _ error) {
 	rest = over
 	events, bytes := 0, 0
-	for commit, err := range log.Commits(ctx, org, over.After+1, min(over.Through, over.After+maxStepCommits)) {
+	for commit, err := range log.Commits(ctx, org, over.After+1, min(over.Through, over.After+maxChunkCommits)) {
 		if errors.Is(err, eventlog.ErrCursorExpired) {
 			oldest, err := log.Seek(ctx, org, time.Time{})
 			rest.After = max(rest.After+1, oldest.Position)
@@ -52,29 +52,29 @@ func ReadStep(ctx context.Context, log *eventlog.Log, org string, over schedule.
 		rest.After = commit.Position
 		events += len(commit.Summaries)
 		bytes += commit.Size()
-		if events >= maxStepEvents || bytes >= eventlog.MaxPageBytes {
+		if events >= maxChunkEvents || bytes >= eventlog.MaxPageBytes {
 			break
 		}
 	}
 	return commits, rest, nil
 }
 
-// Redispatch takes one step of dispatching a range again.
+// Redispatch dispatches the first chunk of a range again, and queues the rest.
 func (d *Dispatcher) Redispatch(ctx context.Context, to subscription.Key, over schedule.Range) error {
-	commits, rest, err := ReadStep(ctx, d.Log, to.Org, over)
+	commits, rest, err := ReadChunk(ctx, d.Log, to.Org, over)
 	if err != nil {
 		return err
 	}
 	if err := d.dispatch(ctx, port.Retries, to, commits); err != nil {
 		return err
 	}
-	return d.Queue.Send(ctx, port.Retries, schedule.Scans(to, rest)...)
+	return d.Queue.Send(ctx, port.Retries, schedule.ForRanges(to, rest)...)
 }
 
-// Recover takes one step of an unordered subscription's recovery. Unlike
+// Recover queues the first chunk of an unordered subscription's recovery, and the rest as a range. Unlike
 // Redispatch, it includes the events of times when the subscription was inactive.
 func (d *Dispatcher) Recover(ctx context.Context, sub subscription.Owned, over schedule.Range) error {
-	commits, rest, err := ReadStep(ctx, d.Log, sub.By.Org, over)
+	commits, rest, err := ReadChunk(ctx, d.Log, sub.By.Org, over)
 	if err != nil {
 		return err
 	}
@@ -94,5 +94,5 @@ func (d *Dispatcher) Recover(ctx context.Context, sub subscription.Owned, over s
 	if err := d.Queue.Send(ctx, port.Retries, schedule.Attempts(sub.Key(), record.Recoveries(tasks, over.Round))...); err != nil {
 		return err
 	}
-	return d.Queue.Send(ctx, port.Retries, schedule.Scans(sub.Key(), rest)...)
+	return d.Queue.Send(ctx, port.Retries, schedule.ForRanges(sub.Key(), rest)...)
 }

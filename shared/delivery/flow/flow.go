@@ -44,7 +44,7 @@ type Demand struct {
 	// ID tells these requests from others that are in flight.
 	ID    string
 	Count int
-	// Manual says that a client asked for this one request. It passes the breaker, the cap and the
+	// Manual says that a client asked for this one request. It bypasses the breaker, the cap and the
 	// rate limit's reservations, since the client is finding out whether the receiver works.
 	Manual bool
 	// Rate is the subscription's limit, or 0.

@@ -1,6 +1,7 @@
 package ordered
 
 import (
+	"crypto/rand"
 	"slices"
 	"time"
 
@@ -44,6 +45,9 @@ type sideTask struct {
 	Message schedule.Message `json:"message"`
 }
 
+// newID names a lease or a side task.
+func newID() string { return rand.Text()[:12] }
+
 func cursorKey(sub subscription.Key) port.Key {
 	return port.Key{Table: port.Deliveries, Partition: "line/" + sub.Org + "/" + sub.ID, Sort: port.Only}
 }
@@ -85,7 +89,8 @@ func (c *cursor) catchUp(sub *subscription.Subscription) {
 	if !sub.Order.On() {
 		lastSwitchOn--
 	}
-	// If the cursor is further behind than that, an earlier backlog was never handed over, and it keeps its place.
+	// Say ordering went on (1), off (2) and on (3). A cursor at 2 has handed its backlog over, so it starts
+	// where ordering began again. One that is still at 1 has not, so it keeps its place and sends that backlog itself.
 	if c.Switch == lastSwitchOn-1 {
 		c.After, c.Taken = sub.Order.Since, 0
 	}

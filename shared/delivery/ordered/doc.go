@@ -4,17 +4,19 @@
 // which takes the cursor's lease and moves it on. The events of the request that is being tried are the
 // cursor's batch. It is stored before it is sent, so every retry repeats it, and nothing later is sent meanwhile.
 //
-//	           new commits          stored             no retry left
-//	┌──▶ Idle ────────────▶ Reading ──────▶ Sending ─────────────────▶ Exhausted
-//	│                          ▲            │ │  ▲                        │
-//	│                          └─ accepted ─┘ └──┘ failed                 │
-//	└────────────────── the subscription is disabled, and keeps its batch ┘
+//	                                         failed ┌───┐
+//	        new commits           batch stored      ▼   │    no retry left
+//	idle ───────────────▶ reading ────────────────▶ sending ──────────────▶ exhausted
+//	▲  ▲                     ▲                       │   │                      │
+//	│  │                     └─ accepted, more wait ─┘   │                      │
+//	│  └─────────────────────── accepted, caught up ─────┘                      │
+//	└────────────────────────── the subscription is disabled, and keeps its batch
 //
 // Two states come before all of these:
 //
-//   - RunningSideTask: other work for the subscription, such as a test send or a
+//   - runningSideTask: other work for the subscription, such as a test send or a
 //     redelivery, is done by the lease's holder, so there is still one request at a time.
-//   - HandingOver: ordering was switched off, and all that the cursor holds is queued for unordered delivery.
+//   - handingOver: ordering was switched off, and all that the cursor holds is queued for unordered delivery.
 //
 // A wake that finds the lease taken is dropped, because each holder looks for more work after it has
 // released the lease. If a holder dies, its lease runs out, and the sweep sends another wake.

@@ -9,8 +9,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
-// listLag is how long to wait before looking again for a switch in the list of subscriptions.
-const listLag = 50 * time.Millisecond
+// listLag is how long to wait before looking again for a switch in the list of subscriptions. Each look renews the lease and may read the whole list.
+const listLag = time.Second
 
 // handOver queues all that the cursor holds for unordered delivery, and then empties the cursor.
 func (l *lease) handOver(ctx context.Context) error {
@@ -29,7 +29,7 @@ func (l *lease) handOver(ctx context.Context) error {
 		return err
 	}
 	c, switches := &l.cursor, l.sub.Order.Switches
-	// The batch may have records, for which a first attempt would be taken for a repeat.
+	// Recoveries, because a record doesn't await a first attempt, and the batch's events may have records by now.
 	messages := schedule.Attempts(l.key, record.Recoveries(c.Batch, record.NewRound()))
 	for _, task := range c.SideTasks {
 		messages = append(messages, task.Message)
@@ -38,7 +38,7 @@ func (l *lease) handOver(ctx context.Context) error {
 		backlog := schedule.Range{After: c.After, Through: newest}
 		recovery := c.Recovery
 		recovery.After = max(recovery.After, c.After)
-		messages = append(messages, schedule.Scans(l.key, backlog, recovery)...)
+		messages = append(messages, schedule.ForRanges(l.key, backlog, recovery)...)
 	}
 	if err := w.Queue.Send(ctx, port.Retries, messages...); err != nil {
 		return err

@@ -37,7 +37,7 @@ func (l *lease) readAhead(ctx context.Context, c *cursor) error {
 	if len(l.ahead) > 0 && l.ahead[0].Position == c.After+1 {
 		return nil
 	}
-	commits, rest, err := dispatch.ReadStep(ctx, l.worker.Log, l.key.Org, schedule.Range{After: c.After, Through: l.newest})
+	commits, rest, err := dispatch.ReadChunk(ctx, l.worker.Log, l.key.Org, schedule.Range{After: c.After, Through: l.newest})
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedul
 	}
 	tasks := make([]sideTask, len(awaited.Tasks))
 	for i, task := range awaited.Tasks {
-		tasks[i] = sideTask{record.NewRound(), awaited}
+		tasks[i] = sideTask{newID(), awaited}
 		tasks[i].Message.Tasks = []record.Task{task}
 	}
 	return w.addSideTasks(ctx, awaited, tasks...)
@@ -31,7 +31,7 @@ func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedul
 
 // Recover makes a side task of a recovery, which rewinds the cursor.
 func (w *Worker) Recover(ctx context.Context, m *schedule.Message) error {
-	return w.addSideTasks(ctx, *m, sideTask{record.NewRound(), *m})
+	return w.addSideTasks(ctx, *m, sideTask{newID(), *m})
 }
 
 // addSideTasks stores the side tasks that were made of m, or postpones m if there is no room. Either way it wakes the cursor.

@@ -49,7 +49,7 @@ func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) e
 	if w.isLeased(&stored) {
 		return nil
 	}
-	l := &lease{worker: w, id: record.NewRound(), key: sub, cursor: stored, stored: stored}
+	l := &lease{worker: w, id: newID(), key: sub, cursor: stored, stored: stored}
 	w.leases.Store(l.id, nil)
 	defer w.leases.Delete(l.id)
 

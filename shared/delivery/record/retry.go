@@ -27,11 +27,15 @@ type Decision struct {
 	RetryAt time.Time
 }
 
-// Fail is the decision that ends a delivery as a failure.
+// Fail ends a delivery as a failure, for a reason other than the policy's: its event or its subscription no longer allows it.
 func Fail(reason string) Decision { return Decision{Status: Failed, Reason: reason} }
 
 // MaxAttempts is the most attempts in one round.
 func (p Policy) MaxAttempts() int { return len(p.Schedule) + 1 }
+
+// giveUp is the policy's only way to fail a delivery, whatever the rule. It brings a notice and a dead
+// letter. It also disables an ordered subscription, which may not pass over an event that it has not accepted.
+var giveUp = Decision{Status: Failed, Reason: ReasonExhausted}
 
 // Decide returns what follows an attempt, given its step: the number of attempts before it in its round.
 // Up to a tenth is added to each wait by jitter, so that deliveries that failed together don't come back together.
@@ -40,7 +44,7 @@ func (p Policy) Decide(step int, outcome *destination.Outcome, now time.Time, ji
 		return Decision{Status: Succeeded}
 	}
 	if step >= len(p.Schedule) {
-		return Fail(ReasonExhausted)
+		return giveUp
 	}
 	wait := p.Schedule[step]
 	wait = max(wait+jitter(wait/10), outcome.RetryAfter)

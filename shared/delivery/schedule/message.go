@@ -7,7 +7,7 @@
 //	                                                └───────── Redrive ──────────┴─────────────┘
 //
 // Work moves by being written to its next place before it is removed from the last. So a crash may repeat a
-// message, and never loses one. New events wait in the queue FirstAttempts, and all else in Retries.
+// message, and never loses one. New events and clients' requests wait in the queue FirstAttempts, and all else in Retries.
 package schedule
 
 import (
@@ -151,18 +151,18 @@ func Wake(to subscription.Key, at time.Time) Message {
 	return m
 }
 
-// Scan returns the message for a range: a recovery if the range has a round, or else a redispatch.
-func Scan(to subscription.Key, over Range) Message {
+// ForRange returns the message for a range: a recovery if the range has a round, or else a redispatch.
+func ForRange(to subscription.Key, over Range) Message {
 	m := addressed(to)
 	m.Range = over
 	return m
 }
 
-// Scans is Scan for each of the ranges that is not empty.
-func Scans(to subscription.Key, ranges ...Range) (messages []Message) {
+// ForRanges is ForRange for each of the ranges that is not empty.
+func ForRanges(to subscription.Key, ranges ...Range) (messages []Message) {
 	for _, over := range ranges {
 		if over.After < over.Through {
-			messages = append(messages, Scan(to, over))
+			messages = append(messages, ForRange(to, over))
 		}
 	}
 	return messages

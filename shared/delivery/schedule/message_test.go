@@ -39,8 +39,8 @@ func TestEachKindOfMessageKeepsItsFormat(t *testing.T) {
 		},
 		{Wake(to, noon), KindWake, head + `,"wake":true,"alarm":"2026-03-01T12:00:00Z"}`},
 		{with(Wake(to, time.Time{}), func(m *Message) { m.Tasks = []record.Task{task} }), KindWake, head + `,"tasks":[{"event":"e","type":"a"}],"wake":true}`},
-		{Scan(subscription.Key{Org: "o"}, Range{Through: 2}), KindRedispatch, `{"v":1,"org":"o","subscription":"","scan":{"after":0,"through":2}}`},
-		{Scan(to, Range{Round: "r"}), KindRecover, head + `,"scan":{"after":0,"through":0,"round":"r"}}`},
+		{ForRange(subscription.Key{Org: "o"}, Range{Through: 2}), KindRedispatch, `{"v":1,"org":"o","subscription":"","scan":{"after":0,"through":2}}`},
+		{ForRange(to, Range{Round: "r"}), KindRecover, head + `,"scan":{"after":0,"through":0,"round":"r"}}`},
 		{Announce(to), KindAnnounce, head + `}`},
 	} {
 		if got := test.message.encode().Body; got != test.body {
@@ -73,7 +73,7 @@ func TestOnlyMessagesThatFlowControlTreatsAlikeAreMerged(t *testing.T) {
 		"an announcement": {Announce(to), 2, true},
 		"eleven tasks":    {tasks(9), 2, false},
 		"a wake":          {Wake(to, noon), 2, false},
-		"a range":         {Scan(to, Range{Through: 1}), 2, false},
+		"a range":         {ForRange(to, Range{Through: 1}), 2, false},
 		"a test send":     {Attempt(to, record.Task{TestBody: "{}"}), 2, false},
 		"deferred tasks":  {with(tasks(1), func(m *Message) { m.Deferrals = 1 }), 2, false},
 		"reserved tasks":  {with(tasks(1), func(m *Message) { m.Reservation.Rate = 1 }), 2, false},
