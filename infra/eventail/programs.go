@@ -44,9 +44,9 @@ var dispatchProgram = program{name: "Dispatch", access: []grant{
 }}
 
 var deliverProgram = program{name: "Deliver", access: []grant{
-	// It disables subscriptions, and records the service's own events.
+	// It disables subscriptions, and records the service's own events. It checks the log's head before it hands over an ordered backlog.
 	onTable(port.Log, getMany, put),
-	onTable(port.State, get, getMany, query, put),
+	onTable(port.State, get, getMany, query, check, put),
 	onTable(port.Access, get, query),
 	onTable(port.Deliveries, get, getMany, put),
 	onQueue(port.Retries, send),

@@ -31,7 +31,7 @@ func (l *Log) Replay(ctx context.Context, org, executionID string, from, through
 	}
 }
 
-// confirmedHead returns an execution's head with every commit up to position
+// confirmedHead returns a head, such as an execution's, with every commit up to position
 // counted. A plain read may lag behind the log's head, and nothing would ever
 // reveal the gap if that commit held the execution's last event. So a head that
 // is behind position is confirmed by a condition check, which can't overlook a

@@ -24,7 +24,7 @@ func (l *lease) handOver(ctx context.Context) error {
 		return port.Sleep(ctx, listLag)
 	}
 	// Read after that, so that it covers every commit that dispatch has left to the cursor.
-	newest, err := w.Log.Newest(ctx, l.key.Org)
+	newest, err := w.Log.ConfirmedNewest(ctx, l.key.Org)
 	if err != nil {
 		return err
 	}

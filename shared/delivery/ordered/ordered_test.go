@@ -234,6 +234,30 @@ func TestAHandoverWaitsUntilEveryDispatcherSeesTheSwitch(t *testing.T) {
 	}
 }
 
+func TestAHandoverWaitsForACommitThatOnlyTheChangeStreamShows(t *testing.T) {
+	run(t, "neither its head nor its item can be read", 1, func(r *rig) {
+		ctx := r.T.Context()
+		r.publish("a")
+		r.Work()
+		head := servicetest.Must(r.Tables.Get(ctx, port.Key{Table: port.State, Partition: "head/default", Sort: port.Only}))(r.T)
+		r.publish("b")
+		commits := r.Tables.TakeCommits()
+		servicetest.Check(r.T, r.Deliveries.Dispatch(ctx, commits))
+		r.Change(r.sub, subscription.Settings{Ordered: subscription.Set(false)})
+
+		r.faults.stale, r.Tables.Hidden = &head, func(key port.Key) bool { return key == commits[0].Key }
+		backend := r.Core.Backend
+		backend.Shared = true
+		lambda := service.New(backend, service.Config{Clock: r.Clock, Sender: r})
+		if lambda.Deliveries.Deliver(ctx, r.Drain(port.FirstAttempts)[:1])[0] == nil {
+			r.T.Error("the wake was acknowledged")
+		}
+		r.faults.stale, r.Tables.Hidden = nil, nil
+		r.Work()
+		r.wantRequests("a", "b")
+	})
+}
+
 func TestAnEventThatWasRedeliveredStaysDeliveredWhileItsBatchFails(t *testing.T) {
 	for _, redelivered := range []string{"a", "b"} {
 		run(t, redelivered, 2, func(r *rig) {
