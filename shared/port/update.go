@@ -2,7 +2,6 @@ package port
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
@@ -34,12 +33,9 @@ func DecodeStored[T any, P storedRecord[T]](key Key, item Item) (T, error) {
 
 // GetStored is GetJSON for a record that embeds Stored.
 func GetStored[T any, P storedRecord[T]](ctx context.Context, tables Tables, key Key) (T, error) {
-	item, err := tables.Get(ctx, key)
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		var none T
-		return none, err
-	}
-	return DecodeStored[T, P](key, item)
+	record, version, err := GetJSON[T](ctx, tables, key)
+	*P(&record).stored() = Stored{Key: key, Version: version}
+	return record, err
 }
 
 // Update is a read-modify-write that starts from the record as the caller has it. It calls change,
