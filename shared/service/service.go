@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/catalog"
 	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/etag"
@@ -39,6 +40,7 @@ type Service struct {
 	Credentials   Credentials
 
 	Logger *slog.Logger
+	Budget *budget.Budget
 	core   *core.Core
 }
 
@@ -77,6 +79,7 @@ func Around(c *core.Core) *Service {
 		Principals:    &Principals{core: c, consumers: consumers},
 		Credentials:   c.Directory,
 		Logger:        c.Logger,
+		Budget:        c.Budget,
 		core:          c,
 	}
 }

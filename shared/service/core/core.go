@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
@@ -28,6 +29,7 @@ type Config struct {
 	Sender        webhook.Poster
 	Clock         port.Clock
 	Logger        *slog.Logger
+	Budget        *budget.Budget
 }
 
 // A Core is the log, who may read it, and its delivery.
@@ -35,6 +37,7 @@ type Core struct {
 	Backend       port.Backend
 	Clock         port.Clock
 	Logger        *slog.Logger
+	Budget        *budget.Budget
 	Directory     *access.Directory
 	Log           *eventlog.Log
 	Subscriptions *subscription.Store
@@ -46,6 +49,9 @@ type Core struct {
 // New wires the concepts together. It starts nothing and reads nothing.
 func New(backend port.Backend, config Config) *Core {
 	clock := cmp.Or[port.Clock](config.Clock, port.SystemClock{})
+	if config.Budget == nil {
+		config.Budget = budget.Default()
+	}
 	if config.Guard.Dialer == nil {
 		config.Guard = webhook.SystemGuard()
 	}
@@ -59,6 +65,7 @@ func New(backend port.Backend, config Config) *Core {
 		Backend:   backend,
 		Clock:     clock,
 		Logger:    cmp.Or(config.Logger, slog.Default()),
+		Budget:    config.Budget,
 		Directory: access.NewDirectory(backend.Tables, clock),
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention)),
 	}

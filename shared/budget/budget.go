@@ -1,0 +1,59 @@
+// Package budget divides what a process has among those who want it, so that no customer can take it all.
+//
+// A process has one Budget, made from its memory and its limit on open files. Storage and each cache get a
+// fixed part. What customers' work takes is in pools, which are shared first among organizations and then
+// within one. Work that finds no room in a pool waits, or is refused.
+package budget
+
+import "runtime"
+
+// DefaultMemory is what a process may use unless an operator says otherwise.
+const DefaultMemory = 512 << 20
+
+const (
+	// otherFiles covers the standard streams, listeners, DNS lookups and the like.
+	otherFiles = 32
+	// receiverBytes is about what a request to a receiver takes besides its body: stacks, and TLS's buffers.
+	receiverBytes = 48 << 10
+)
+
+// A Budget is the parts of one process's resources. Together the parts in bytes leave
+// a third of the memory to the program itself and to the garbage collector.
+type Budget struct {
+	// Work is the bytes that requests, replays and deliveries hold while they are in progress.
+	Work *Pool
+	// Clients is the connections that clients hold open, and Receivers those to webhooks' receivers.
+	Clients, Receivers *Pool
+	// CPU is the goroutines that may run filters or scan the log at once. It leaves half the cores to all else.
+	CPU *Pool
+
+	// StorageFiles is the descriptors that are kept for the backend: the store's files, or connections to AWS.
+	StorageFiles int
+	// StorageBytes is for the embedded store's cache.
+	StorageBytes int64
+	// CommitBytes is for the log's cache, RosterBytes for the cached principals, subscriptions
+	// and event types, and StreamBytes for the frames that live streams share.
+	CommitBytes, RosterBytes, StreamBytes int64
+}
+
+// New divides memory, in bytes, and the number of files that the process may have open.
+func New(memory int64, files int) *Budget {
+	storageFiles := min(files/8, 1024)
+	receivers := min(int64(files/4), memory/8/receiverBytes)
+	clients := int64(files-storageFiles-otherFiles) - receivers
+	return &Budget{
+		Work:      NewPool(memory/5, 0.75),
+		Clients:   NewPool(clients, 0.875),
+		Receivers: NewPool(receivers, 0.75),
+		CPU:       NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
+
+		StorageFiles: storageFiles,
+		StorageBytes: memory * 3 / 32,
+		CommitBytes:  memory / 16,
+		RosterBytes:  memory / 8,
+		StreamBytes:  memory / 16,
+	}
+}
+
+// Default divides DefaultMemory and this process's limit on open files.
+func Default() *Budget { return New(DefaultMemory, FileLimit()) }
