@@ -97,6 +97,8 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for _, bad := range []struct{ adminKey, flag, mention string }{
 		{strings.Repeat("k", 23), "--retention=1h", "24"},
 		{harness.AdminKey, "--backend=floppy", "backend"},
+		{harness.AdminKey, "--memory=plenty", "512MiB"},
+		{harness.AdminKey, "--memory=64MiB", "192MiB"},
 		{harness.AdminKey, "--retention=soon", "retention"},
 		{harness.AdminKey, "--retention=-1h", "retention"},
 		{harness.AdminKey, "--retry-schedule=5s,never", "retry-schedule"},

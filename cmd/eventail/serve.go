@@ -15,6 +15,7 @@ import (
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/repair"
 	"github.com/eventail-dev/eventail/shared/server"
@@ -29,6 +30,7 @@ type serveOptions struct {
 	retrySchedule string
 	allowLocal    bool
 	logLevel      string
+	memory        string
 	outboxes      []string
 	ingestQueue   string
 }
@@ -61,6 +63,7 @@ in the data folder.`,
 	flags.BoolVar(&o.allowLocal, "allow-local-webhooks", false, "also admit HTTP and HTTPS webhooks to this machine")
 	flags.StringArrayVar(&o.outboxes, "outbox", nil, "publish the events in a DynamoDB table's stream, given as `TABLE=PRINCIPAL`; repeatable")
 	flags.StringVar(&o.ingestQueue, "ingest-queue", "", "publish the events in an SQS queue, given as `URL=PRINCIPAL`")
+	flags.StringVar(&o.memory, "memory", fmt.Sprintf("%dMiB", budget.DefaultMemory>>20), "the `size` that the process stays within, such as 2GiB; work past it waits or is refused")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 	return command
 }
@@ -81,7 +84,7 @@ func (o *serveOptions) run(ctx context.Context, stdout, stderr io.Writer) (err e
 	if err != nil {
 		return err
 	}
-	storage, err := o.open(ctx, embedded.Options{Logger: config.Logger})
+	storage, err := o.open(ctx, embedded.Options{Logger: config.Logger, Budget: config.Budget})
 	if err != nil {
 		return err
 	}
@@ -109,7 +112,8 @@ func (o *serveOptions) run(ctx context.Context, stdout, stderr io.Writer) (err e
 			s.Logger.Info("commands in other folders will need EVENTAIL_URL", "cause", err)
 		}
 	}
-	s.Logger.Info("started", "url", url, "backend", o.backend, "retention", o.retention)
+	s.Logger.Info("started", "url", url, "backend", o.backend, "retention", o.retention,
+		"memory", o.memory, "connections", config.Budget.Clients.Size())
 	defer s.Logger.Info("stopped")
 	_, _ = io.WriteString(stdout, banner(url, key)) // a server needs no one to read its greeting
 	return server.Run(ctx, listener, s, storage, sources)
@@ -131,7 +135,12 @@ func (o *serveOptions) config(logs io.Writer) (config service.Config, err error)
 	if err != nil {
 		return config, usage.Errorf("--retry-schedule: %w", err)
 	}
-	return config, nil
+	memory, err := budget.ParseMemory(o.memory)
+	if err != nil {
+		return config, usage.Errorf("--memory: %w", err)
+	}
+	config.Budget, err = budget.ForProcess(memory)
+	return config, err
 }
 
 // baseURL is one that a client on this machine can use, also when the server listens on every address.

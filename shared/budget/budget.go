@@ -38,7 +38,7 @@ type Budget struct {
 
 // New divides memory, in bytes, and the number of files that the process may have open.
 func New(memory int64, files int) *Budget {
-	storageFiles := min(files/8, 1024)
+	storageFiles := min(max(files/8, 128), 1024)
 	receivers := min(int64(files/4), memory/8/receiverBytes)
 	clients := int64(files-storageFiles-otherFiles) - receivers
 	return &Budget{

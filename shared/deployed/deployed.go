@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/deployed/coalesce"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -55,11 +57,32 @@ func load(ctx context.Context) (*Function, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting.Retention, err)
 	}
+	resources, err := loadBudget()
+	if err != nil {
+		return nil, err
+	}
 	config, err := awsbackend.LoadConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	backend := awsbackend.New(config, awsbackend.ResourcesFromEnv())
-	f := &Function{NewCore(backend, core.Config{Retention: retention}), config}
+	f := &Function{NewCore(backend, core.Config{Retention: retention, Budget: resources}), config}
 	return f, f.CheckFormat(ctx)
+}
+
+// loadBudget sizes a Lambda by what its runtime says, and the container by what the stack says.
+func loadBudget() (*budget.Budget, error) {
+	lambdaMiB, err := strconv.ParseInt(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), 10, 32)
+	if err == nil {
+		return budget.ForProcess(lambdaMiB << 20)
+	}
+	size := os.Getenv(setting.Memory)
+	if size == "" {
+		return budget.ForProcess(budget.DefaultMemory)
+	}
+	memory, err := budget.ParseMemory(size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting.Memory, err)
+	}
+	return budget.ForProcess(memory)
 }

@@ -45,6 +45,8 @@ type Commit struct {
 	Summaries []Summary
 
 	previous link
+	// packedBytes is the size of the stored item that the commit was read from, if it was.
+	packedBytes int
 	// bodies returns the events' JSON, end to end.
 	bodies func() ([]byte, error)
 }
@@ -92,6 +94,12 @@ func (c *Commit) Size() int {
 		return 0
 	}
 	return c.Summaries[len(c.Summaries)-1].end
+}
+
+// footprint is the most memory that the commit takes: its events both packed and unpacked, and their summaries.
+func (c *Commit) footprint() int64 {
+	const commitBytes, summaryBytes = 512, 256
+	return int64(commitBytes + c.packedBytes + c.Size() + summaryBytes*len(c.Summaries))
 }
 
 // A builder assembles a commit.

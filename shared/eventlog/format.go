@@ -79,7 +79,7 @@ func DecodeCommit(item port.Item) (*Commit, error) { return decodeCommit(commitO
 
 func decodeCommit(org string, item port.Item) (*Commit, error) {
 	r := newReader(item.Value)
-	commit := &Commit{Org: org, link: r.link(), previous: r.link()}
+	commit := &Commit{Org: org, link: r.link(), previous: r.link(), packedBytes: len(item.Value)}
 	summaries := r.block()
 	// The summaries' texts are all cut from this one string.
 	whole, size := string(summaries.rest), 0

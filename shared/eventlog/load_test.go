@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -34,7 +35,7 @@ func otherProcess(f *servicetest.Fixture) (*eventlog.Log, *countedTables) {
 	backend := f.Store.Backend()
 	tables := &countedTables{Tables: backend.Tables}
 	backend.Tables, backend.Shared = tables, true
-	return eventlog.New(backend, f.Clock, day), tables
+	return eventlog.New(backend, f.Clock, day, budget.Default()), tables
 }
 
 func TestReadersOfOneCommitShareARead(t *testing.T) {
@@ -113,7 +114,7 @@ func TestOverloadRefusesOnlyWholeRequests(t *testing.T) {
 			time.Sleep(time.Second)
 			return apply()
 		}
-		log := eventlog.New(port.Backend{Tables: f.Tables}, port.SystemClock{}, day)
+		log := eventlog.New(port.Backend{Tables: f.Tables}, port.SystemClock{}, day, budget.Default())
 		large := event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte(`"` + strings.Repeat("x", 200<<10) + `"`)}
 		var publishers sync.WaitGroup
 		var refused atomic.Int64

@@ -21,6 +21,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -52,14 +53,14 @@ type Log struct {
 }
 
 // New returns a log that serves events for retention.
-func New(backend port.Backend, clock port.Clock, retention time.Duration) *Log {
+func New(backend port.Backend, clock port.Clock, retention time.Duration, resources *budget.Budget) *Log {
 	streaks, _ := lru.New[string, streak](cachedStreaks) // fails only if the size is not positive
 	return &Log{
 		tables:    backend.Tables,
 		shared:    backend.Shared,
 		clock:     clock,
 		retention: retention,
-		recent:    newCommitCache(),
+		recent:    newCommitCache(resources.CommitBytes),
 		streaks:   streaks,
 		waiting:   map[string]*partQueue{},
 		watched:   map[string]chan struct{}{},

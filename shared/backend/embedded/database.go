@@ -46,7 +46,7 @@ func openDatabase(folder folder, opts Options) (*database, error) {
 		return nil, err
 	}
 	fuse := &fuse{FS: folder.fs, dir: folder.path(storeDir)}
-	store, err := openPebble(folder, fuse, opts.Logger)
+	store, err := openPebble(folder, fuse, opts)
 	if err != nil {
 		return nil, err
 	}

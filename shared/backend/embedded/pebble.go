@@ -13,24 +13,24 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
-const (
-	// A memtable holds a second of the heaviest load, so that most messages are acknowledged
-	// before they would be flushed. Pebble keeps up to six log files of this size for reuse.
-	memTableBytes = 8 << 20
-	// Pebble counts its memtables, usually two, against the cache.
-	cacheBytes = 48 << 20
-)
+// A memtable holds a second of the heaviest load, so that most messages are acknowledged
+// before they would be flushed. Pebble keeps up to six log files of this size for reuse.
+const memTableBytes = 8 << 20
 
-func openPebble(folder folder, fuse *fuse, logger *slog.Logger) (*pebble.DB, error) {
+func openPebble(folder folder, fuse *fuse, options Options) (*pebble.DB, error) {
 	if err := folder.makeDir(folder.path(storeDir)); err != nil {
 		return nil, err
 	}
-	log := pebbleLogger{logger.With("component", "pebble")}
+	log := pebbleLogger{options.Logger.With("component", "pebble")}
 	opts := &pebble.Options{
 		FS:                 fuse,
 		FormatMajorVersion: pebbleFormat,
-		CacheSize:          cacheBytes,
-		MemTableSize:       memTableBytes,
+		// Pebble counts its memtables, usually two, against the cache.
+		CacheSize: options.Budget.StorageBytes,
+		// This bounds only the tables that Pebble keeps open for later. The last quarter is
+		// for those that a read or a compaction still uses, and for a backup.
+		MaxOpenFiles: options.Budget.StorageFiles * 3 / 4,
+		MemTableSize: memTableBytes,
 		// The defaults, 2 and 12, stall writes during bursts.
 		MemTableStopWritesThreshold: 4,
 		L0StopWritesThreshold:       48,

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	// Clock decides when items expire and messages are due.
 	Clock  port.Clock
 	Logger *slog.Logger
+	// Budget sizes the cache, and says how many files the store may have open.
+	Budget *budget.Budget
 	// FS replaces the machine's file system, for tests.
 	FS vfs.FS
 	// MustExist refuses a folder that holds no store, where Open would create one.
@@ -79,6 +82,7 @@ func Open(dir string, opts Options) (*Store, error) {
 func openFolder(folder folder, opts Options) (*Store, error) {
 	opts.Clock = cmp.Or[port.Clock](opts.Clock, port.SystemClock{})
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
+	opts.Budget = cmp.Or(opts.Budget, budget.Default())
 
 	lock, err := folder.lock()
 	if err != nil {

@@ -12,6 +12,8 @@ const (
 	OriginSecret = "EVENTAIL_ORIGIN_SECRET"
 	// Listen is the container's address.
 	Listen = "EVENTAIL_LISTEN"
+	// Memory is the size that the container stays within, such as 512MiB.
+	Memory = "EVENTAIL_MEMORY"
 	// TargetGroup is the ARN of the container's target group, which it watches to learn that it is being drained.
 	TargetGroup = "EVENTAIL_TARGET_GROUP"
 	// Outboxes is TABLE=PRINCIPAL for each outbox table, with commas between.

@@ -67,7 +67,7 @@ func New(backend port.Backend, config Config) *Core {
 		Logger:    cmp.Or(config.Logger, slog.Default()),
 		Budget:    config.Budget,
 		Directory: access.NewDirectory(backend.Tables, clock),
-		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention)),
+		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention), config.Budget),
 	}
 	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard)
 	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())

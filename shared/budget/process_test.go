@@ -1,0 +1,31 @@
+package budget
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestParseMemory(t *testing.T) {
+	for size, want := range map[string]int64{"512MiB": 512 << 20, "1.5 GiB": 1536 << 20, "2gb": 2e9, "192Mi": 192 << 20} {
+		got, err := ParseMemory(size)
+		if got != want || err != nil {
+			t.Errorf("%q is %d (%v), want %d", size, got, err, want)
+		}
+	}
+	for size, want := range map[string]string{"": "not a size", "lots": "not a size", "-1GiB": "not a size", "9EiB": "not a size", "512": "192MiB", "191MiB": "192MiB"} {
+		_, err := ParseMemory(size)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want an error that says %q", size, err, want)
+		}
+	}
+}
+
+func TestTheDescriptorsAddUp(t *testing.T) {
+	for _, files := range []int{minFiles, 1024, 4096, 1 << 20} {
+		b := New(DefaultMemory, files)
+		total := b.Clients.Size() + b.Receivers.Size() + int64(b.StorageFiles) + otherFiles
+		if total > int64(files) || b.Clients.Size() < 32 {
+			t.Errorf("of %d files, the parts take %d, and clients get %d", files, total, b.Clients.Size())
+		}
+	}
+}
