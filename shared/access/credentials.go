@@ -115,6 +115,9 @@ func (d *Directory) holder(ctx context.Context, credential Credential) (*Caller,
 	if err := caller.checkKey(d.clock.Now()); err != nil {
 		return nil, err
 	}
+	if err := d.limits.fill(ctx, caller); err != nil {
+		return nil, err
+	}
 	return caller, nil
 }
 

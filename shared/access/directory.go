@@ -22,7 +22,8 @@ type Directory struct {
 	clock      port.Clock
 	principals *roster.Roster[Principal]
 	// keys says whose key a hash is, which never changes. Whether the key still holds is read each time.
-	keys *lru.Cache[string, keyRecord]
+	keys   *lru.Cache[string, keyRecord]
+	limits *limitStore
 }
 
 // NewDirectory returns the directory that is stored in tables.
@@ -33,6 +34,7 @@ func NewDirectory(tables port.Tables, clock port.Clock) *Directory {
 		clock:      clock,
 		principals: roster.New[Principal](tables, clock, port.Access, "principals"),
 		keys:       keys,
+		limits:     newLimitStore(tables, clock),
 	}
 }
 
@@ -50,9 +52,12 @@ func (r Ref) ID() string {
 type Principal struct {
 	Ref Ref `json:"ref"`
 	Grant
-	Keys      []Key     `json:"keys"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	Limits Limits `json:"limits,omitzero"`
+	// HasLimitsField is false if an older version wrote the record, and so may have dropped Limits. See limitStore.
+	HasLimitsField bool      `json:"hasLimitsField,omitzero"`
+	Keys           []Key     `json:"keys"`
+	CreatedAt      time.Time `json:"createdAt"`
+	UpdatedAt      time.Time `json:"updatedAt"`
 	// A deleted principal is stored under its Ref with only its scope, which
 	// decides who can still see its subscriptions.
 	Deleted bool `json:"deleted,omitzero"`
@@ -61,7 +66,7 @@ type Principal struct {
 // ID is the principal's id.
 func (p *Principal) ID() string { return p.Ref.ID() }
 
-// ETag names this version of the principal's grant, whatever its keys. That of nil is etag.Absent.
+// ETag names this version of the principal's grant and limits, whatever its keys. That of nil is etag.Absent.
 func (p *Principal) ETag() etag.Tag {
 	if p == nil {
 		return etag.Absent
@@ -94,7 +99,7 @@ func (p Principals) Caller(ref Ref) *Caller {
 // Refresh returns a caller with its present permissions, unless its key was revoked or has expired.
 func (p Principals) Refresh(caller *Caller) (*Caller, bool) {
 	now := p.Caller(caller.Ref)
-	now.KeyID, now.KeyExpiresAt = caller.KeyID, caller.KeyExpiresAt
+	now.KeyID, now.KeyExpiresAt, now.OrgLimits = caller.KeyID, caller.KeyExpiresAt, caller.OrgLimits
 	return now, now.checkKey(p.at) == nil
 }
 
@@ -126,7 +131,11 @@ func (d *Directory) Named(ctx context.Context, org, id string) (*Caller, error) 
 	if err != nil {
 		return nil, err
 	}
-	return d.callerOf(ctx, org, principal)
+	caller, err := d.callerOf(ctx, org, principal)
+	if err != nil {
+		return nil, err
+	}
+	return caller, d.limits.fill(ctx, caller)
 }
 
 func (d *Directory) callerOf(ctx context.Context, org string, principal *Principal) (caller *Caller, err error) {
@@ -138,3 +147,12 @@ func (d *Directory) callerOf(ctx context.Context, org string, principal *Princip
 }
 
 func (d *Directory) now() time.Time { return d.clock.Now().UTC().Truncate(time.Microsecond) }
+
+// nowAfter returns the time of a change. It always moves on, whatever the clocks say, because ETags and caches depend on it.
+func (d *Directory) nowAfter(last time.Time) time.Time {
+	now := d.now()
+	if now.After(last) {
+		return now
+	}
+	return last.Add(time.Microsecond)
+}

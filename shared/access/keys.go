@@ -36,13 +36,22 @@ type KeyOptions struct {
 }
 
 func (o KeyOptions) check(now time.Time) error {
-	switch {
-	case utf8.RuneCountInString(o.Label) > maxLabelLength:
-		return problem.Field("label", "may be up to %d characters long", maxLabelLength)
-	case strings.ContainsFunc(o.Label, unicode.IsControl):
-		return problem.Field("label", "must hold no control characters")
-	case o.ExpiresAt != nil && !o.ExpiresAt.After(now):
+	if err := checkLabel("label", o.Label); err != nil {
+		return err
+	}
+	if o.ExpiresAt != nil && !o.ExpiresAt.After(now) {
 		return problem.Field("expiresAt", "must be in the future")
+	}
+	return nil
+}
+
+// checkLabel returns a problem, naming field, unless label is fit to show in a list.
+func checkLabel(field, label string) error {
+	switch {
+	case utf8.RuneCountInString(label) > maxLabelLength:
+		return problem.Field(field, "may be up to %d characters long", maxLabelLength)
+	case strings.ContainsFunc(label, unicode.IsControl):
+		return problem.Field(field, "must hold no control characters")
 	}
 	return nil
 }
@@ -67,6 +76,13 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 	err = d.principals.Update(ctx, caller.Org, func(e *edit) error {
 		principal, err := caller.managed(e.Snapshot, principalID)
 		if err != nil {
+			return err
+		}
+		principal, err = d.limits.restore(ctx, caller.Org, principal)
+		if err != nil {
+			return err
+		}
+		if err := caller.checkMayActAs(principal); err != nil {
 			return err
 		}
 		if len(principal.Keys) >= maxKeys {

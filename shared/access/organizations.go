@@ -1,11 +1,14 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/jsonbody"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -18,23 +21,108 @@ const (
 	minAdminKeyLength = 24
 )
 
+// tenantLimits are those that a tenant starts with.
+var tenantLimits = Limits{Subscriptions: new(100), Streams: new(1000), RequestsPerSecond: new(100)}
+
 // An Organization has a log and principals of its own.
 type Organization struct {
-	ID        string    `json:"id"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	Limits Limits `json:"limits,omitzero"`
+	// Tenant says that PutOrganization made it.
+	Tenant    bool      `json:"tenant,omitzero"`
 	CreatedAt time.Time `json:"createdAt"`
+	// UpdatedAt is zero until it is first changed.
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+}
+
+// ETag names this version of the organization. That of the zero Organization is etag.Absent.
+func (o Organization) ETag() etag.Tag {
+	if o.ID == "" {
+		return etag.Absent
+	}
+	return etag.Of(o.ID, o.CreatedAt, o.UpdatedAt)
 }
 
 func organizationKey(id string) port.Key {
 	return port.Key{Table: port.Access, Partition: "organizations", Sort: id}
 }
 
+func readOrganization(ctx context.Context, tables port.Tables, id string) (Organization, port.Version, error) {
+	org, version, err := port.GetJSON[Organization](ctx, tables, organizationKey(id))
+	if err != nil {
+		return Organization{}, port.Absent, fmt.Errorf("read organization: %w", err)
+	}
+	return org, version, nil
+}
+
 // Organization returns one that is known to exist.
 func (d *Directory) Organization(ctx context.Context, id string) (Organization, error) {
-	org, _, err := port.GetJSON[Organization](ctx, d.tables, organizationKey(id))
-	if err != nil {
-		return org, fmt.Errorf("read organization: %w", err)
+	org, _, err := readOrganization(ctx, d.tables, id)
+	return org, err
+}
+
+// requirePlatform returns a problem unless the caller may manage any organization.
+func (c *Caller) requirePlatform() error {
+	if err := c.Require(ManageOrganizations); err != nil {
+		return err
 	}
-	return org, nil
+	if c.Org != DefaultOrg || !c.unscoped() {
+		return problem.New(problem.CodeForbidden, "outside_scope", "only an unscoped principal of the organization %q manages organizations", DefaultOrg)
+	}
+	return nil
+}
+
+// GetOrganization returns any organization, to a caller that manages them.
+func (d *Directory) GetOrganization(ctx context.Context, caller *Caller, id string) (Organization, error) {
+	if err := caller.requirePlatform(); err != nil {
+		return Organization{}, err
+	}
+	if !namePattern.MatchString(id) {
+		return Organization{}, problem.NotFound("organization")
+	}
+	org, version, err := readOrganization(ctx, d.tables, id)
+	if err == nil && version == port.Absent {
+		return org, problem.NotFound("organization")
+	}
+	return org, err
+}
+
+// ListOrganizations returns up to limit of those whose ids begin with prefix and follow after, in the order of their ids.
+func (d *Directory) ListOrganizations(ctx context.Context, caller *Caller, prefix, after string, limit int) (found []Organization, err error) {
+	if err := caller.requirePlatform(); err != nil {
+		return nil, err
+	}
+	query := port.Query{Table: port.Access, Partition: organizationKey("").Partition, After: after, Limit: limit}
+	if prefix != "" {
+		if !namePattern.MatchString(prefix) {
+			return nil, nil
+		}
+		query.After = max(after, justBefore(prefix))
+	}
+	for item, err := range port.Items(ctx, d.tables, query) {
+		if err != nil {
+			return nil, fmt.Errorf("list organizations: %w", err)
+		}
+		if !strings.HasPrefix(item.Sort, prefix) {
+			break
+		}
+		org, err := port.DecodeJSON[Organization](item)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, org)
+		if len(found) == limit {
+			break
+		}
+	}
+	return found, nil
+}
+
+// justBefore returns text that sorts before id and after every lesser id. No id holds a tilde, or anything that follows it.
+func justBefore(id string) string {
+	last := len(id) - 1
+	return id[:last] + string(rune(id[last]-1)) + "~"
 }
 
 // Organizations returns every organization, for the service's own maintenance.
@@ -52,7 +140,59 @@ func (d *Directory) Organizations(ctx context.Context) (all []Organization, err 
 	return all, nil
 }
 
+// An OrganizationChange is what a client sets on an organization. What it leaves out stays as it is.
+type OrganizationChange struct {
+	Name   jsonbody.Field[string]
+	Limits LimitsChange
+}
+
+// PutOrganization changes an organization, or creates it as a tenant, whose admin has no key.
+func (d *Directory) PutOrganization(ctx context.Context, caller *Caller, id string, change OrganizationChange, condition etag.Condition) (Organization, error) {
+	if err := cmp.Or(caller.requirePlatform(), CheckID("id", id), checkLabel("name", change.Name.Value), change.Limits.check()); err != nil {
+		return Organization{}, err
+	}
+	var org Organization
+	err := port.RetryConflicts(ctx, d.clock, func() (err error) {
+		org, err = d.putOrganization(ctx, caller, id, change, condition)
+		return err
+	})
+	if err != nil {
+		return Organization{}, err
+	}
+	d.limits.remember(org)
+	return org, nil
+}
+
+// putOrganization makes one try, which fails with a conflict if another writer was first.
+func (d *Directory) putOrganization(ctx context.Context, caller *Caller, id string, change OrganizationChange, condition etag.Condition) (Organization, error) {
+	org, version, err := readOrganization(ctx, d.tables, id)
+	if err != nil {
+		return org, err
+	}
+	if err := condition.Check("organization", org.ETag()); err != nil {
+		return org, err
+	}
+	if version == port.Absent {
+		org = Organization{ID: id, Limits: tenantLimits.within(caller.Limits), Tenant: true, CreatedAt: d.now()}
+	}
+	change.Name.ApplyTo(&org.Name)
+	org.Limits, err = caller.changeLimits(org.Limits, change.Limits)
+	if err != nil {
+		return org, err
+	}
+	if version != port.Absent {
+		org.UpdatedAt = d.nowAfter(cmp.Or(org.UpdatedAt, org.CreatedAt))
+		return org, d.tables.Write(ctx, port.PutJSON(organizationKey(id), org).If(version))
+	}
+	err = d.createOrganization(ctx, org, "")
+	if problem.Is(err, problem.CodeConflict) {
+		return org, port.ErrConditionFailed
+	}
+	return org, err
+}
+
 // CreateOrganization returns the key of the new organization's admin.
+// The organization starts with the caller's limits, which that key would otherwise escape.
 func (d *Directory) CreateOrganization(ctx context.Context, caller *Caller, id string) (secret string, err error) {
 	if err := caller.Require(ManageOrganizations); err != nil {
 		return "", err
@@ -61,7 +201,7 @@ func (d *Directory) CreateOrganization(ctx context.Context, caller *Caller, id s
 		return "", err
 	}
 	secret = NewSecret()
-	return secret, d.createOrganization(ctx, id, secret)
+	return secret, d.createOrganization(ctx, Organization{ID: id, Limits: caller.Limits, CreatedAt: d.now()}, secret)
 }
 
 // Bootstrap creates the default organization if there is none, and only then asks for its admin's key.
@@ -77,7 +217,7 @@ func (d *Directory) Bootstrap(ctx context.Context, adminKey func(context.Context
 	if err := CheckAdminKey(secret); err != nil {
 		return err
 	}
-	err = d.createOrganization(ctx, DefaultOrg, secret)
+	err = d.createOrganization(ctx, Organization{ID: DefaultOrg, CreatedAt: d.now()}, secret)
 	if problem.Is(err, problem.CodeConflict) {
 		return nil // another process was first
 	}
@@ -100,15 +240,20 @@ func adminPermissions(org string) []string {
 	return []string{Everything}
 }
 
-func (d *Directory) createOrganization(ctx context.Context, id, secret string) error {
-	return d.principals.Update(ctx, id, func(e *edit) error {
+// createOrganization stores an organization and its admin, which has secret as its key unless that is empty.
+func (d *Directory) createOrganization(ctx context.Context, org Organization, secret string) error {
+	return d.principals.Update(ctx, org.ID, func(e *edit) error {
 		if e.Len() > 0 {
-			return problem.New(problem.CodeConflict, "already_exists", "id: the organization %q exists already", id)
+			return problem.New(problem.CodeConflict, "already_exists", "id: the organization %q exists already", org.ID)
 		}
 		admin := d.newPrincipal(adminID)
-		admin.Permissions = adminPermissions(id)
-		d.putWithKey(e, *admin, secret, keyRecord{Credential: Credential{Org: id}})
-		e.Also(port.PutJSON(organizationKey(id), Organization{id, admin.CreatedAt}))
+		admin.Permissions = adminPermissions(org.ID)
+		if secret == "" {
+			e.Put(adminID, admin)
+		} else {
+			d.putWithKey(e, *admin, secret, keyRecord{Credential: Credential{Org: org.ID}})
+		}
+		e.Also(port.PutJSON(organizationKey(org.ID), org))
 		return nil
 	})
 }

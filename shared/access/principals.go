@@ -40,7 +40,8 @@ func (d *Directory) List(ctx context.Context, caller *Caller) ([]*Principal, err
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(all.Members()), func(p *Principal) bool { return !caller.manages(p) }), nil
+	managed := slices.DeleteFunc(slices.Clone(all.Members()), func(p *Principal) bool { return !caller.manages(p) })
+	return managed, d.limits.restoreAll(ctx, caller.Org, managed)
 }
 
 // Get returns a principal that the caller may manage.
@@ -49,12 +50,21 @@ func (d *Directory) Get(ctx context.Context, caller *Caller, id string) (*Princi
 	if err != nil {
 		return nil, err
 	}
-	return caller.managed(all, id)
+	principal, err := caller.managed(all, id)
+	if err != nil {
+		return nil, err
+	}
+	return d.limits.restore(ctx, caller.Org, principal)
 }
 
-// Put creates a principal, or replaces its grant.
+// Put creates a principal with the caller's limits, or replaces its grant and keeps its limits.
 func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Grant, condition etag.Condition) (*Principal, error) {
-	for _, err := range []error{caller.Require(ManagePrincipals), CheckID("id", id), grant.check()} {
+	return d.PutWithLimits(ctx, caller, id, grant, LimitsChange{}, condition)
+}
+
+// PutWithLimits is Put, with a change to the limits that the principal would otherwise have.
+func (d *Directory) PutWithLimits(ctx context.Context, caller *Caller, id string, grant Grant, change LimitsChange, condition etag.Condition) (*Principal, error) {
+	for _, err := range []error{caller.Require(ManagePrincipals), CheckID("id", id), grant.check(), change.check()} {
 		if err != nil {
 			return nil, err
 		}
@@ -73,13 +83,22 @@ func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Gr
 			if e.Len()-len(deleted(e)) >= maxPrincipals {
 				return problem.LimitReached("principals", maxPrincipals)
 			}
-			before = d.newPrincipal(id)
+			before = d.newPrincipal(id).withLimits(caller.Limits)
+		}
+		before, err := d.limits.restore(ctx, caller.Org, before)
+		if err != nil {
+			return err
+		}
+		limits, err := caller.changeLimits(before.Limits, change)
+		if err != nil {
+			return err
 		}
 		after = new(*before)
 		after.Grant = grant
 		if exists {
-			after.UpdatedAt = d.now()
+			after.UpdatedAt = d.nowAfter(before.UpdatedAt)
 		}
+		setLimits(e, caller.Org, after, limits)
 		e.Put(id, after)
 		return keepAdmin(e, before, after)
 	})
@@ -100,6 +119,7 @@ func (d *Directory) Delete(ctx context.Context, caller *Caller, id string, condi
 		after = &Principal{Ref: before.Ref, Grant: Grant{Scope: before.Scope}, UpdatedAt: d.now(), Deleted: true}
 		e.Delete(id)
 		e.Put(string(after.Ref), after)
+		e.Also(port.Delete(limitsKey(caller.Org, before.Ref)))
 		for _, key := range before.Keys {
 			e.Also(port.Delete(keyKey(key.Hash)))
 		}
@@ -114,7 +134,7 @@ func (d *Directory) Delete(ctx context.Context, caller *Caller, id string, condi
 
 func (d *Directory) newPrincipal(id string) *Principal {
 	now := d.now()
-	return &Principal{Ref: Ref(id + "~" + rand.Text()[:12]), CreatedAt: now, UpdatedAt: now}
+	return &Principal{Ref: Ref(id + "~" + rand.Text()[:12]), HasLimitsField: true, CreatedAt: now, UpdatedAt: now}
 }
 
 func (c *Caller) manages(p *Principal) bool { return !p.Deleted && c.covers(&p.Grant) }

@@ -20,12 +20,12 @@ type Repair struct {
 	Secret string `json:"key"`
 	// Permissions are all that the admin has now.
 	Permissions []string `json:"permissions"`
-	// Widened says that the admin's grant had to change, which also holds for its OtherKeys and its subscriptions.
+	// Widened says that the admin's grant or limits had to change, which also holds for its OtherKeys and its subscriptions.
 	Widened   bool `json:"widened"`
 	OtherKeys int  `json:"otherKeys"`
 }
 
-// RepairAdmin gives an organization's admin a new key, no scope, and the permissions that it began
+// RepairAdmin gives an organization's admin a new key, no scope or limits, and the permissions that it began
 // with. It creates the admin anew if that was deleted. It is for whoever has the storage, and checks no caller.
 func (d *Directory) RepairAdmin(ctx context.Context, org string) (repair Repair, err error) {
 	if err := CheckID("organization", org); err != nil {
@@ -43,16 +43,21 @@ func (d *Directory) RepairAdmin(ctx context.Context, org string) (repair Repair,
 		if len(before.Keys) >= maxRepairedKeys {
 			return fmt.Errorf("the admin has %d keys: revoke some, with the key of an earlier repair", len(before.Keys))
 		}
+		before, err := d.limits.restore(ctx, org, before)
+		if err != nil {
+			return err
+		}
 		admin := *before
+		setLimits(e, org, &admin, Limits{})
 		admin.Scope = Scope{}
 		for _, permission := range adminPermissions(org) {
 			if !admin.Has(permission) {
 				admin.Permissions = append(slices.Clip(admin.Permissions), permission)
 			}
 		}
-		widened := !before.covers(&admin.Grant)
+		widened := !before.covers(&admin.Grant) || !before.Limits.none()
 		if widened {
-			admin.UpdatedAt = d.now()
+			admin.UpdatedAt = d.nowAfter(before.UpdatedAt)
 		}
 		key := d.putWithKey(e, admin, secret, keyRecord{Credential: Credential{Org: org}, Label: repairLabel})
 		repair = Repair{KeyID: key.ID, Secret: secret, Permissions: admin.Permissions, Widened: widened, OtherKeys: len(before.Keys)}

@@ -3,7 +3,8 @@
 // visibility that the feed, readback, streams and webhooks share.
 //
 // Nothing here is served from a cache without a consistent read to confirm it,
-// so a change holds for the next request. Keys and tokens are stored as hashes.
+// so a change holds for the next request. The exception is an organization's limits,
+// which reach other processes within 5 s. Keys and tokens are stored as hashes.
 package access
 
 import (
@@ -154,6 +155,9 @@ type Caller struct {
 	KeyID string
 	// KeyExpiresAt is zero unless that key expires.
 	KeyExpiresAt time.Time
+	// OrgLimits hold for all of the organization's principals together. They, and the principal's Limits,
+	// are filled in for a caller that makes a request: by Authenticate, RedeemToken and Named.
+	OrgLimits Limits
 	// peers is loaded only for a scoped principal with Everything, whose reach depends on others' scopes.
 	peers Principals
 }

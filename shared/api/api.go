@@ -56,6 +56,7 @@ func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
 	a.catalogRoutes()
 	a.principalRoutes()
 	a.keyRoutes()
+	a.organizationRoutes()
 	a.publicRoutes()
 	a.describeTheRest()
 	a.mux.HandleFunc("/", a.noRoute)

@@ -46,15 +46,16 @@ type EventTypePath struct {
 
 // Organization is the key's organization.
 type Organization struct {
-	ID               string `json:"id"`
-	StrictEventTypes bool   `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
+	ID               string        `json:"id"`
+	StrictEventTypes bool          `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
+	Limits           access.Limits `json:"limits,omitzero" doc:"Hold for all of its principals together. Absent if it has none."`
 }
 
-func replyOrganization(settings catalog.Settings, err error) (*tagged[Organization], error) {
+func (c *call) replyOrganization(settings catalog.Settings, err error) (*tagged[Organization], error) {
 	if err != nil {
 		return nil, err
 	}
-	return replyTagged(settings.ETag(), Organization{settings.Org, settings.Strict})
+	return replyTagged(settings.ETag(), Organization{settings.Org, settings.Strict, c.Caller.OrgLimits})
 }
 
 // OrganizationSettings are what a client changes of its organization.
@@ -99,7 +100,7 @@ func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*ta
 }
 
 func (a *api) getOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
-	return replyOrganization(a.service.Catalog.Settings(ctx, c.Caller))
+	return c.replyOrganization(a.service.Catalog.Settings(ctx, c.Caller))
 }
 
 func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
@@ -108,5 +109,5 @@ func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*tagged
 	if err := cmp.Or(c.Caller.Require(access.ManageEventTypes), c.decode(&settings)); err != nil {
 		return nil, err
 	}
-	return replyOrganization(a.service.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
+	return c.replyOrganization(a.service.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -27,6 +28,7 @@ func newDocument() *huma.OpenAPI {
 	describeAs[subscription.Field[bool], bool](schemas)
 	describeAs[subscription.Field[*int], int](schemas)
 	describeAs[subscription.Field[map[string]string], map[string]string](schemas)
+	describeAs[limitsField, access.LimitsChange](schemas)
 	return &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{

@@ -71,6 +71,8 @@ func TestTheOpenAPIDocumentIsValidAndTrue(t *testing.T) {
 		{"PUT /v1/event-types/b", `{"schema":{"type":"object"}}`}, {"PUT /v1/event-types/c", `{}`}, {"GET /v1/event-types"}, {"GET /v1/event-types/b"},
 		{"PATCH /v1/organization", `{"strictEventTypes":true}`}, {"GET /v1/organization"},
 		{"GET /v1/me"}, {"POST /v1/organizations", `{"id":"other"}`},
+		{"PUT /v1/organizations/tenant", `{"name":"T"}`}, {"GET /v1/organizations/tenant"}, {"GET /v1/organizations"},
+		{"PUT /v1/principals/p", `{"permissions":[],"limits":{"streams":0}}`},
 	} {
 		request, answer := call(handler, test[0], test[1])
 		schema := answerSchema(t, schemas, request, answer)

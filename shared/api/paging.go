@@ -4,8 +4,10 @@ import (
 	"encoding/hex"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -31,11 +33,25 @@ func continueAt(cursor string) Continuation {
 // A list's cursor has a form of its own, because any other text would silently skip items.
 var listCursor = regexp.MustCompile(`^after_([0-9a-f]{2})+$`)
 
+var errBadListCursor = problem.New(problem.CodeInvalid, "cursor_invalid", "cursor: is not a next_cursor of this list")
+
+// after returns the id that the page follows, for a list of ids that is too long to read whole. It is empty on the first page.
+func (p Paging) after() (string, error) {
+	if p.Cursor == "" {
+		return "", nil
+	}
+	id, err := hex.DecodeString(strings.TrimPrefix(p.Cursor, "after_"))
+	if err != nil || access.CheckID("cursor", string(id)) != nil {
+		return "", errBadListCursor
+	}
+	return string(id), nil
+}
+
 // paginate shows one page of items, which are in the order of their sort keys.
 func paginate[Item, View any](items []Item, paging Paging, sortKey func(Item) string, view func(Item) View) ([]View, Continuation, error) {
 	cursorOf := func(item Item) string { return "after_" + hex.EncodeToString([]byte(sortKey(item))) }
 	if paging.Cursor != "" && !listCursor.MatchString(paging.Cursor) {
-		return nil, Continuation{}, problem.New(problem.CodeInvalid, "cursor_invalid", "cursor: is not a next_cursor of this list")
+		return nil, Continuation{}, errBadListCursor
 	}
 	items = slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return cursorOf(item) <= paging.Cursor })
 	var next string

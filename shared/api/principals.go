@@ -6,18 +6,20 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/jsonbody"
 )
 
 // Principal is a principal as clients see it.
 type Principal struct {
 	ID string `json:"id"`
 	access.Grant
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	Limits    access.Limits `json:"limits,omitzero" doc:"Absent if it has none. Its organization's hold as well."`
+	CreatedAt time.Time     `json:"createdAt"`
+	UpdatedAt time.Time     `json:"updatedAt"`
 }
 
 func principalOf(p *access.Principal) Principal {
-	return Principal{p.ID(), p.Grant, p.CreatedAt, p.UpdatedAt}
+	return Principal{p.ID(), p.Grant, p.Limits, p.CreatedAt, p.UpdatedAt}
 }
 
 func replyPrincipal(p *access.Principal, err error) (*tagged[Principal], error) {
@@ -29,9 +31,19 @@ func replyPrincipal(p *access.Principal, err error) (*tagged[Principal], error) 
 
 // Grant is what a client allows a principal. Its pointers tell an empty scope from none.
 type Grant struct {
-	Permissions     []string `json:"permissions"`
-	Namespace       *string  `json:"namespace,omitempty" nullable:"false" doc:"Confines the principal to this namespace. It can't be empty."`
-	NamespacePrefix *string  `json:"namespacePrefix,omitempty" nullable:"false" doc:"Confines the principal to the namespaces that begin with this. It can't be empty."`
+	Permissions     []string    `json:"permissions"`
+	Namespace       *string     `json:"namespace,omitempty" nullable:"false" doc:"Confines the principal to this namespace. It can't be empty."`
+	NamespacePrefix *string     `json:"namespacePrefix,omitempty" nullable:"false" doc:"Confines the principal to the namespaces that begin with this. It can't be empty."`
+	Limits          limitsField `json:"limits,omitzero" doc:"Changes the limits that it names, and null clears them all. A new principal starts with the caller's."`
+}
+
+type limitsField = jsonbody.Field[access.LimitsChange]
+
+func limitsChangeOf(field limitsField) access.LimitsChange {
+	if field.Null {
+		return access.ClearLimits()
+	}
+	return field.Value
 }
 
 func (g Grant) parse() (access.Grant, error) {
@@ -51,11 +63,7 @@ type Me struct {
 	PrincipalID  string `json:"principalId"`
 	KeyID        string `json:"keyId"`
 	Principal
-}
-
-// NewOrganization names an organization to create.
-type NewOrganization struct {
-	ID string `json:"id"`
+	OrganizationLimits access.Limits `json:"organizationLimits,omitzero" doc:"Absent if the organization has none."`
 }
 
 // PrincipalPath names a principal.
@@ -66,15 +74,12 @@ type PrincipalPath struct {
 func (a *api) principalRoutes() {
 	const tag = "Access"
 	route(a, endpoint{pattern: "GET /v1/me", id: "getMe", tag: tag, summary: "Describe this key's principal"}, me)
-	route(a, endpoint{
-		pattern: "POST /v1/organizations", id: "createOrganization", tag: tag, status: http.StatusCreated, body: NewOrganization{},
-		summary: "Create an organization", description: "Answers with the key of its `admin` principal.",
-	}, a.createOrganization)
 	route(a, endpoint{pattern: "GET /v1/principals", id: "listPrincipals", tag: tag, summary: "List principals"}, a.listPrincipals)
 	route(a, endpoint{pattern: "GET /v1/principals/{id}", id: "getPrincipal", tag: tag, summary: "Get a principal"}, a.getPrincipal)
 	route(a, endpoint{
 		pattern: "PUT /v1/principals/{id}", id: "putPrincipal", tag: tag, body: Grant{}, conditional: true,
-		summary: "Create or replace a principal", description: "The caller's permissions and scope must cover both its current and its new ones.",
+		summary:     "Create or replace a principal",
+		description: "The caller's permissions and scope must cover both its current and its new ones. No limit can be set looser than the caller's own.",
 	}, a.putPrincipal)
 	route(a, endpoint{
 		pattern: "DELETE /v1/principals/{id}", id: "deletePrincipal", tag: tag, status: http.StatusNoContent, conditional: true,
@@ -83,16 +88,7 @@ func (a *api) principalRoutes() {
 }
 
 func me(_ context.Context, c *call, _ *none) (*answer[Me], error) {
-	return reply(Me{c.Caller.Org, c.Caller.ID(), c.Caller.KeyID, principalOf(c.Caller.Principal)})
-}
-
-func (a *api) createOrganization(ctx context.Context, c *call, _ *none) (*answer[IssuedKey], error) {
-	var org NewOrganization
-	if err := c.decode(&org); err != nil {
-		return nil, err
-	}
-	secret, err := a.service.Organizations.CreateOrganization(ctx, c.Caller, org.ID)
-	return &answer[IssuedKey]{IssuedKey{org.ID, secret}}, err
+	return reply(Me{c.Caller.Org, c.Caller.ID(), c.Caller.KeyID, principalOf(c.Caller.Principal), c.Caller.OrgLimits})
 }
 
 func (a *api) listPrincipals(ctx context.Context, c *call, in *Paging) (*answer[PrincipalList], error) {
@@ -117,7 +113,7 @@ func (a *api) putPrincipal(ctx context.Context, c *call, in *PrincipalPath) (*ta
 	if err != nil {
 		return nil, err
 	}
-	return replyPrincipal(a.service.Principals.Put(ctx, c.Caller, in.ID, grant, c.condition))
+	return replyPrincipal(a.service.Principals.PutWithLimits(ctx, c.Caller, in.ID, grant, limitsChangeOf(body.Limits), c.condition))
 }
 
 func (a *api) deletePrincipal(ctx context.Context, c *call, in *PrincipalPath) (*none, error) {

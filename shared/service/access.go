@@ -13,6 +13,9 @@ import (
 // Organizations is the use cases of organizations. [access.Directory] describes them.
 type Organizations interface {
 	CreateOrganization(ctx context.Context, caller *access.Caller, id string) (secret string, err error)
+	PutOrganization(ctx context.Context, caller *access.Caller, id string, change access.OrganizationChange, condition etag.Condition) (access.Organization, error)
+	GetOrganization(ctx context.Context, caller *access.Caller, id string) (access.Organization, error)
+	ListOrganizations(ctx context.Context, caller *access.Caller, prefix, after string, limit int) ([]access.Organization, error)
 	Organizations(ctx context.Context) ([]access.Organization, error)
 	RepairAdmin(ctx context.Context, org string) (access.Repair, error)
 }
@@ -43,9 +46,14 @@ func (s *Principals) Get(ctx context.Context, caller *access.Caller, id string) 
 	return s.core.Directory.Get(ctx, caller, id)
 }
 
-// Put creates a principal, or replaces its grant.
+// Put creates a principal with the caller's limits, or replaces its grant and keeps its limits.
 func (s *Principals) Put(ctx context.Context, caller *access.Caller, id string, grant access.Grant, condition etag.Condition) (*access.Principal, error) {
 	return s.core.Directory.Put(ctx, caller, id, grant, condition)
+}
+
+// PutWithLimits is Put, with a change to the limits that the principal would otherwise have.
+func (s *Principals) PutWithLimits(ctx context.Context, caller *access.Caller, id string, grant access.Grant, limits access.LimitsChange, condition etag.Condition) (*access.Principal, error) {
+	return s.core.Directory.PutWithLimits(ctx, caller, id, grant, limits, condition)
 }
 
 // Delete removes a principal, and then its consumers.

@@ -8,12 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/contentfilter"
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/jsonbody"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
@@ -40,30 +38,11 @@ type Settings struct {
 	MaxBatch        Field[*int]              `json:"maxBatch,omitzero" doc:"With ordered: each request is a list of up to this many events, from 1 to 1,000."`
 }
 
-// A Field tells a value that was left out from one that was cleared with null.
-type Field[T any] struct {
-	// The tags are for an idempotency key's digest, which must stay the same from one version to the next.
-	Given bool `json:"given"`
-	Null  bool `json:"null"`
-	Value T    `json:"value"`
-}
+// A Field is one of the settings.
+type Field[T any] = jsonbody.Field[T]
 
-// Set returns a field with that value.
-func Set[T any](value T) Field[T] { return Field[T]{Given: true, Value: value} }
-
-// UnmarshalJSONFrom implements json.UnmarshalerFrom.
-func (f *Field[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	f.Given, f.Null = true, decoder.PeekKind() == 'n'
-	return json.UnmarshalDecode(decoder, &f.Value)
-}
-
-func (f Field[T]) hasValue() bool { return f.Given && !f.Null }
-
-func (f Field[T]) applyTo(target *T) {
-	if f.Given {
-		*target = f.Value
-	}
-}
+// Set returns a setting with that value.
+func Set[T any](value T) Field[T] { return jsonbody.Set(value) }
 
 // check tests each field that is given, by itself.
 func (s *Settings) check() error {
@@ -106,11 +85,11 @@ func (s *Settings) check() error {
 // variable, and would select more than was meant. In a change, an empty value clears the field.
 func (s *Settings) CheckNew() error {
 	switch {
-	case s.NamespacePrefix.hasValue() && s.NamespacePrefix.Value == "":
+	case s.NamespacePrefix.HasValue() && s.NamespacePrefix.Value == "":
 		return problem.Empty("namespacePrefix", "select every namespace")
-	case s.Workflows.hasValue() && len(s.Workflows.Value) == 0:
+	case s.Workflows.HasValue() && len(s.Workflows.Value) == 0:
 		return problem.Empty("workflows", "select every workflow")
-	case s.Filter.hasValue() && s.expression() == "":
+	case s.Filter.HasValue() && s.expression() == "":
 		return problem.Empty("filter", "select events whatever their content")
 	}
 	return nil
@@ -148,7 +127,7 @@ type sealed struct{ secret, headers []byte }
 
 // apply changes sub for the events after position, and checks that its fields go together.
 func (s *Settings) apply(sub *Subscription, secrets sealed, position uint64) error {
-	s.Description.applyTo(&sub.Description)
+	s.Description.ApplyTo(&sub.Description)
 	s.applyToEndpoint(sub, secrets)
 	if s.Ordered.Given {
 		sub.Order.set(s.Ordered.Value, position)
@@ -204,9 +183,9 @@ func (s *Settings) period(sub *Subscription, position uint64) Period {
 	}
 	next.After = position
 	next.Held = next.Held && !next.Active && sub.Order.On()
-	s.Events.applyTo(&next.Events)
-	s.NamespacePrefix.applyTo(&next.NamespacePrefix)
-	s.Workflows.applyTo(&next.Workflows)
+	s.Events.ApplyTo(&next.Events)
+	s.NamespacePrefix.ApplyTo(&next.NamespacePrefix)
+	s.Workflows.ApplyTo(&next.Workflows)
 	if s.Filter.Given {
 		next.Expression = s.expression()
 	}
