@@ -1,6 +1,7 @@
 LISTEN ?= 127.0.0.1:8080
 SEEDS ?= 10000
 BENCH ?= .
+BURDENS_FOR ?= 10m
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -87,7 +88,7 @@ $(CENTRIFUGO):
 bench: bench-local bench-aws ## Print the tables of docs/performance.md and docs/cost-model.md
 
 bench-local: $(CENTRIFUGO) ## Measure the embedded backend, or only the benchmarks that match BENCH (needs Linux and Go)
-	EVENTAIL_BENCH_CENTRIFUGO="$(CURDIR)/$(CENTRIFUGO)" go test -tags bench -bench '$(BENCH)' -benchtime 1x -timeout 30m ./bench
+	EVENTAIL_BENCH_CENTRIFUGO="$(CURDIR)/$(CENTRIFUGO)" go test -tags bench -bench '$(BENCH)' -benchtime 1x -timeout 60m ./bench -burdens-for $(BURDENS_FOR)
 
 bench-aws: ## Price the AWS path, model its ceiling, and weigh its Lambdas (needs what test-aws does)
 	scripts/with-standins go test -tags bench,standins -count 1 -bench . -benchtime 1x -timeout 20m ./bench/aws

@@ -1,10 +1,12 @@
 //go:build bench
 
-// Package bench measures the embedded backend beside its yardsticks, and as its load grows. Run it with `make bench`.
+// Package bench measures the embedded backend beside its yardsticks, as its load grows, and under noisy customers.
+// Run it with `make bench`.
 package bench
 
 import (
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -15,12 +17,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/bench/burden"
 	"github.com/eventail-dev/eventail/bench/load"
 	"github.com/eventail-dev/eventail/bench/table"
 	"github.com/eventail-dev/eventail/e2e/harness"
 )
 
 func TestMain(m *testing.M) {
+	if burden.IsProbe() {
+		if err := burden.RunProbe(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	// Every server runs with Go's defaults. Eventail and the relay would inherit these, and Centrifugo would not.
 	for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS", "GODEBUG"} {
 		_ = os.Unsetenv(name) // it fails only for a malformed name

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -28,6 +29,7 @@ type Options struct {
 	Flags               []string // more flags, which only some backends may know
 	ServeFlags          []string // more flags, which the operator's commands don't take
 	Env                 []string // more variables for the server
+	OpenFiles           int      // a cap on the server's descriptors
 }
 
 // A Server is a deployment and the `eventail serve` process that currently runs it.
@@ -126,6 +128,11 @@ func (s *Server) command(binary string) *exec.Cmd {
 		adminKey = ""
 	}
 	cmd := exec.Command(binary, slices.Concat(args, selected.flags(s.deployment), s.options.Flags, s.options.ServeFlags)...)
+	if s.options.OpenFiles != 0 {
+		// This sets the hard limit too, to which Go raises the soft one.
+		script := fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, s.options.OpenFiles)
+		cmd = exec.Command("sh", append([]string{"-c", script}, cmd.Args...)...)
+	}
 	cmd.Env = append(os.Environ(), "EVENTAIL_ADMIN_KEY="+adminKey, "AWS_EC2_METADATA_DISABLED=true")
 	cmd.Env = append(cmd.Env, s.options.Env...)
 	return cmd
