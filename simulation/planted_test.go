@@ -149,8 +149,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a changed rate limit is ignored", file: "delivery/flow/ratelimit.go",
-		right:   "if l.Rate != demand.Rate {",
-		wrong:   "if l.Rate == 0 {",
+		right:   "l.Rate = demand.Rate",
+		wrong:   "if l.Rate == 0 { l.Rate = demand.Rate }",
 		symptom: "over its rate limit",
 	},
 	{

@@ -250,6 +250,9 @@ func nameKey(key port.Key) string {
 	switch {
 	case key.Table == port.Log:
 		return " " + key.Partition
+	case kindOf(key) == "backlog":
+		at, _, _ := strings.Cut(key.Sort, "/")
+		return " backlog/" + orgOf(key) + "/" + at
 	case kindOf(key) == dueKind:
 		at, _, _ := strings.Cut(key.Sort, "/")
 		return " " + key.Partition + "/" + at

@@ -48,7 +48,7 @@ var deliverProgram = program{name: "Deliver", access: []grant{
 	onTable(port.Log, getMany, put),
 	onTable(port.State, get, getMany, query, check, put),
 	onTable(port.Access, get, query),
-	onTable(port.Deliveries, get, getMany, put),
+	onTable(port.Deliveries, get, getMany, query, put, remove),
 	onQueue(port.Retries, send),
 	onQueue(port.Exhausted, send),
 	onKey(open),

@@ -59,6 +59,8 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 		return e.withSubscription(ctx, m, e.recover)
 	case schedule.KindAnnounce:
 		return e.withSubscription(ctx, m, e.announce)
+	case schedule.KindReschedule:
+		return e.withSubscription(ctx, m, e.backlog.Reschedule)
 	}
 	return fmt.Errorf("no handler for a message of kind %d", m.Kind())
 }
@@ -88,6 +90,10 @@ func (e *Engine) withSubscription(ctx context.Context, m *schedule.Message, work
 func (e *Engine) attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
 	// This may be the message whose attempt disabled the subscription, come again after a crash.
 	if err := e.notices.AnnounceDisabling(ctx, sub); err != nil {
+		return err
+	}
+	moved, err := e.backlog.WasMoved(ctx, sub, m)
+	if err != nil || moved {
 		return err
 	}
 	if sub.Order.On() {

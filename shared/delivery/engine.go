@@ -18,6 +18,7 @@
 //	dispatch   commits and ranges of the log become messages
 //	attempt    one request to a destination
 //	notice     the events about failed deliveries and disabled subscriptions
+//	backlog    the tasks that wait for a rate limit
 //	schedule   messages, the due index and dead letters
 //	flow       the breaker, the concurrency cap and the rate limit
 //	record     a delivery's states, the retry policy and the queries
@@ -30,6 +31,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
+	"github.com/eventail-dev/eventail/shared/delivery/backlog"
 	"github.com/eventail-dev/eventail/shared/delivery/dispatch"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/notice"
@@ -61,6 +63,7 @@ type Engine struct {
 	config      Config
 	limiter     flow.Limiter
 	dispatcher  *dispatch.Dispatcher
+	backlog     *backlog.Store
 	notices     *notice.Publisher
 	unordered   *unordered.Worker
 	ordered     *ordered.Worker
@@ -76,8 +79,10 @@ func New(c Config) *Engine {
 	}
 	e := &Engine{config: c, notices: notices}
 	e.dispatcher = &dispatch.Dispatcher{Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Clock: c.Clock}
+	e.backlog = &backlog.Store{Tables: c.Backend.Tables, Queue: c.Queue, Flow: flows, Clock: c.Clock}
 	e.unordered = &unordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,
+		Backlog: e.backlog,
 	}
 	e.ordered = &ordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,

@@ -56,24 +56,29 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 }
 
 // Update changes the given settings of a subscription that the caller can see. Then it has
-// ordered delivery look at the subscription again, since the change may have released a backlog.
+// delivery look at the subscription again, since the change may have released a backlog.
 func (s *Subscriptions) Update(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
 	saved, err := s.change(ctx, caller, id, settings, condition)
 	if err != nil {
 		return subscription.Saved{}, err
 	}
-	s.wakeCursor(ctx, caller.Org, saved.Subscription)
+	s.wakeDelivery(ctx, caller.Org, saved.Subscription, settings)
 	return saved, nil
 }
 
-// wakeCursor only logs a failure, because the change is stored, and the sweep wakes the cursor within a minute.
-func (s *Subscriptions) wakeCursor(ctx context.Context, org string, sub *subscription.Subscription) {
-	if sub.Order.Mode() == subscription.NeverOrdered {
-		return
+// wakeDelivery only logs a failure, because the change is stored. The sweep wakes a cursor
+// within a minute, and a rate limit's backlog is rescheduled when the next of its messages returns.
+func (s *Subscriptions) wakeDelivery(ctx context.Context, org string, sub *subscription.Subscription, changed subscription.Settings) {
+	key := subscription.Key{Org: org, ID: sub.ID}
+	var messages []schedule.Message
+	if sub.Order.Mode() != subscription.NeverOrdered {
+		messages = append(messages, schedule.Wake(key, time.Time{}))
 	}
-	wake := schedule.Wake(subscription.Key{Org: org, ID: sub.ID}, time.Time{})
-	if err := s.core.Queue.Send(ctx, port.FirstAttempts, wake); err != nil {
-		s.core.Logger.WarnContext(ctx, "wake an ordered subscription", "org", org, "subscription", sub.ID, "error", err)
+	if sub.Receives() && (sub.RateLimit > 0 || changed.RateLimit.Given || changed.Active.Given) {
+		messages = append(messages, schedule.Reschedule(key))
+	}
+	if err := s.core.Queue.Send(ctx, port.FirstAttempts, messages...); err != nil {
+		s.core.Logger.WarnContext(ctx, "wake a subscription's delivery", "org", org, "subscription", sub.ID, "error", err)
 	}
 }
 

@@ -47,8 +47,9 @@ type Demand struct {
 	// Manual says that a client asked for this one request. It bypasses the breaker, the cap and the
 	// rate limit's reservations, since the client is finding out whether the receiver works.
 	Manual bool
-	// Rate is the subscription's limit, or 0.
-	Rate float64
+	// Rate is the limit, or 0, of that Version of the subscription.
+	Rate    float64
+	Version Version
 	// Reservation, unless zero, is from an earlier grant.
 	Reservation Reservation
 	Deferrals   Deferrals
@@ -75,6 +76,8 @@ func (s *State) Acquire(demand Demand, now time.Time) (grant Grant, changed bool
 	grant = Grant{id: demand.ID, Allowed: demand.Count}
 	circuit := s.Breaker.state(now)
 	switch {
+	case demand.Rate > 0 && demand.Version < s.RateLimit.Version:
+		grant.Allowed, grant.Wait = 0, demand.Deferrals.Backoff() // the subscription has changed since it was read
 	case demand.Manual:
 	case circuit == open:
 		grant.Allowed, grant.Wait = 0, s.Breaker.pause(now)

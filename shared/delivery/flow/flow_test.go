@@ -109,7 +109,7 @@ func TestTheRateLimitGivesSlotsAndThenReservations(t *testing.T) {
 	grant := wantAllowed(t, &s, Demand{Count: 10, Rate: rate}, start, 3)
 	want := Grant{
 		Allowed: 3, Slots: []time.Time{at(0.05), at(0.55), at(1.05)},
-		Reserved: []Reserved{{3, Reservation{rate, at(1.55)}}, {3, Reservation{rate, at(3.05)}}, {1, Reservation{rate, at(4.55)}}},
+		Reserved: []Reserved{{3, Reservation{Rate: rate, At: at(1.55)}}, {3, Reservation{Rate: rate, At: at(3.05)}}, {1, Reservation{Rate: rate, At: at(4.55)}}},
 	}
 	if diff := cmp.Diff(want, *grant, cmp.AllowUnexported(Grant{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -117,7 +117,10 @@ func TestTheRateLimitGivesSlotsAndThenReservations(t *testing.T) {
 	wantAllowed(t, &s, Demand{Count: 1, Rate: rate}, at(1.5), 0) // a newcomer must not take reserved slots
 	wantAllowed(t, &s, Demand{Count: 3, Rate: rate, Reservation: want.Reserved[0].Reservation}, at(1.5), 3)
 	wantAllowed(t, &s, Demand{Count: 1, Rate: rate, Manual: true}, at(1.5), 1)
-	wantAllowed(t, &s, Demand{Count: 5, Rate: 100}, at(3.1), 5) // a new rate voids the reservations
+	wantAllowed(t, &s, Demand{Count: 5, Rate: 100, Version: 1}, at(3.1), 5) // a change voids the reservations
+	if late := wantAllowed(t, &s, Demand{Count: 2, Rate: rate}, at(3.1), 0); late.Deferred != 2 {
+		t.Errorf("a demand from before the change got %+v, want it deferred", late)
+	}
 }
 
 func TestALoneSenderGetsASlotOrATimeToAskAgain(t *testing.T) {

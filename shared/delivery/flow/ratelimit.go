@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 const (
@@ -19,19 +19,33 @@ const (
 	earlyReturn = time.Second
 )
 
+// A Version tells one state of a subscription from the next. Later ones are greater.
+//
+// Any change voids the reservations, and not only a new rate. A rate may come back to its old
+// value, and a subscription that was off or has a new URL may no longer have the backlog that it had.
+type Version int64
+
+// VersionOf returns the subscription's version.
+func VersionOf(sub *subscription.Subscription) Version { return Version(sub.UpdatedAt.UnixMicro()) }
+
 // A rateLimit spaces a subscription's requests evenly, across processes. Requests that get no slot
 // soon get a reservation for later, so they come back at the rate and not all at once.
 type rateLimit struct {
 	Rate     float64   `json:"rate"`
 	LastSlot time.Time `json:"lastSlot"`
-	// ReservedUntil is the end of the last reservation.
-	ReservedUntil time.Time `json:"lineEnd,omitzero"`
+	// ReservedUntil is the end of the last reservation that was given out under Version.
+	ReservedUntil time.Time   `json:"lineEnd,omitzero"`
+	Version       Version     `json:"version,omitzero"`
+	Rescheduler   rescheduler `json:"rescheduler,omitzero"`
 }
 
-// A Reservation is a time at which to ask for slots ahead of newcomers. It is void once the rate changes.
+// A Reservation is a time at which to ask for slots ahead of newcomers. It is void once the subscription changes.
 type Reservation struct {
-	Rate float64   `json:"rate"`
-	At   time.Time `json:"at"`
+	Rate    float64   `json:"rate"`
+	At      time.Time `json:"at"`
+	Version Version   `json:"version,omitzero"`
+	// ListedAs, unless empty, names the copy of its message in the subscription's backlog.
+	ListedAs string `json:"listedAs,omitempty"`
 }
 
 // Reserved is some requests that share a reservation: about a second's worth.
@@ -40,17 +54,8 @@ type Reserved struct {
 	Reservation Reservation
 }
 
-func (r Reservation) validAt(rate float64) bool { return r.Rate > 0 && r.Rate == rate }
-
-// TooEarly reports whether the reservation is valid, and still too far off to ask for slots.
-func (r Reservation) TooEarly(rate float64, now time.Time) bool {
-	return r.validAt(rate) && r.At.Sub(now) > reservationWindow
-}
-
-// ReturnAt is when the holder should come back. It is never far off, so that a raised limit is soon felt.
-func (r Reservation) ReturnAt(now time.Time) time.Time {
-	return now.Add(min(r.At.Sub(now)-earlyReturn, port.MaxDelay))
-}
+// ReturnAt is when the holder should come back.
+func (r Reservation) ReturnAt() time.Time { return r.At.Add(-earlyReturn) }
 
 // SlotMargin is the time allowed for storage between getting a slot and using it.
 // It grows with each deferral, so that slow storage can't make a task miss every slot.
@@ -70,12 +75,11 @@ func (s *State) AcquireSlot(rate float64, deferrals Deferrals, now time.Time) (a
 
 // acquire returns slots for as many of n requests as it can, and reservations for the rest.
 func (l *rateLimit) acquire(demand Demand, n int, now time.Time) (slots []time.Time, reserved []Reserved) {
-	if l.Rate != demand.Rate {
-		l.Rate, l.ReservedUntil = demand.Rate, time.Time{}
-	}
+	l.Rate = demand.Rate
+	l.enter(demand.Version)
 	earliest := now.Add(demand.Deferrals.SlotMargin())
 	switch {
-	case demand.Manual || demand.Reservation.validAt(l.Rate):
+	case demand.Manual || l.honours(demand.Reservation):
 		slots = l.take(n, earliest, reservationWindow)
 	case l.ReservedUntil.After(later(l.nextSlot(), earliest)):
 		// The next slots are reserved. If newcomers took them, a steady flow of new events would starve the backlog.
@@ -84,6 +88,15 @@ func (l *rateLimit) acquire(demand Demand, n int, now time.Time) (slots []time.T
 	}
 	return slots, l.reserve(n-len(slots), now)
 }
+
+// enter forgets the reservations of earlier versions.
+func (l *rateLimit) enter(version Version) {
+	if version > l.Version {
+		l.Version, l.ReservedUntil = version, time.Time{}
+	}
+}
+
+func (l *rateLimit) honours(r Reservation) bool { return r.Rate == l.Rate && r.Version == l.Version }
 
 // take returns up to n slots, from earliest to a window after it.
 func (l *rateLimit) take(n int, earliest time.Time, window time.Duration) (slots []time.Time) {
@@ -102,7 +115,7 @@ func (l *rateLimit) reserve(n int, now time.Time) (reserved []Reserved) {
 	for n > 0 {
 		count := min(n, int(math.Ceil(l.Rate)))
 		at := later(later(l.ReservedUntil, l.nextSlot()), now)
-		reserved = append(reserved, Reserved{count, Reservation{l.Rate, at}})
+		reserved = append(reserved, Reserved{count, Reservation{Rate: l.Rate, At: at, Version: l.Version}})
 		l.ReservedUntil = at.Add(time.Duration(count) * l.interval())
 		n -= count
 	}

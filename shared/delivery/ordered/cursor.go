@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -28,6 +29,8 @@ type cursor struct {
 	Epoch    string    `json:"endpoint"`
 	Failures int       `json:"step,omitzero"`
 	RetryAt  time.Time `json:"nextAt,omitzero"`
+	// PacedBy, unless zero, says that RetryAt only waits for the rate limit of that version of the subscription.
+	PacedBy flow.Version `json:"pacedBy,omitzero"`
 
 	SideTasks []sideTask `json:"errands,omitempty"`
 
@@ -83,7 +86,7 @@ func (c *cursor) next(sub *subscription.Subscription, newest uint64, policy reco
 	return idle, time.Time{}
 }
 
-// catchUp takes in the changes to the subscription: ordering switched on, a new URL or a reactivation.
+// catchUp takes in the changes to the subscription: ordering switched on, a new URL, a reactivation or a new rate limit.
 func (c *cursor) catchUp(sub *subscription.Subscription) {
 	lastSwitchOn := sub.Order.Switches
 	if !sub.Order.On() {
@@ -98,6 +101,9 @@ func (c *cursor) catchUp(sub *subscription.Subscription) {
 	if c.Epoch != sub.Epoch() {
 		c.Epoch = sub.Epoch()
 		c.resetRetries()
+	}
+	if c.PacedBy != 0 && c.PacedBy < flow.VersionOf(sub) {
+		c.RetryAt, c.PacedBy = time.Time{}, 0
 	}
 }
 
@@ -146,6 +152,7 @@ func (c *cursor) skipDelivered(sub *subscription.Subscription) {
 
 // advance moves on after a request that held the batch's first n events.
 func (c *cursor) advance(decision record.Decision, n int, policy record.Policy) {
+	c.PacedBy = 0
 	switch decision.Status {
 	case record.Succeeded:
 		c.finish(n)
@@ -162,7 +169,7 @@ func (c *cursor) finish(n int) {
 	c.resetRetries()
 }
 
-func (c *cursor) resetRetries() { c.Failures, c.RetryAt = 0, time.Time{} }
+func (c *cursor) resetRetries() { c.Failures, c.RetryAt, c.PacedBy = 0, time.Time{}, 0 }
 
 // drop takes events out of the batch. It makes new slices, because the stored copy of the cursor shares the old ones.
 func (c *cursor) drop(unwanted func(i int) bool) {

@@ -105,7 +105,7 @@ func (l *lease) waitForSlot(ctx context.Context, state *flow.State, request *att
 		return false, err
 	}
 	if !acquired {
-		l.cursor.RetryAt = at
+		l.cursor.RetryAt, l.cursor.PacedBy = at, flow.VersionOf(l.sub.Subscription)
 		return false, nil
 	}
 	request.Slot = at

@@ -36,7 +36,8 @@ type dueEntry struct {
 
 func duePartition(shard int) string { return "due/" + strconv.Itoa(shard) }
 
-func dueTime(t time.Time) string { return t.UTC().Format("20060102T150405.000000") }
+// SortableTime spells a time for a sort key.
+func SortableTime(t time.Time) string { return t.UTC().Format("20060102T150405.000000") }
 
 // dueWrite uses the same key for the same message and time, so scheduling twice is harmless.
 func dueWrite(m Message, at time.Time) port.Write {
@@ -44,7 +45,7 @@ func dueWrite(m Message, at time.Time) port.Write {
 	key := port.Key{
 		Table:     port.Deliveries,
 		Partition: duePartition(int(at.UnixMicro() % dueShards)),
-		Sort:      fmt.Sprintf("%s/%x", dueTime(at), sum[:12]),
+		Sort:      fmt.Sprintf("%s/%x", SortableTime(at), sum[:12]),
 	}
 	return port.PutJSON(key, dueEntry{at.UTC(), m})
 }
@@ -60,7 +61,7 @@ func (q *Queue) Sweep(ctx context.Context) (overdue time.Duration, err error) {
 }
 
 func (q *Queue) sweepShard(ctx context.Context, shard int) (overdue time.Duration, err error) {
-	horizon := dueTime(q.Clock.Now().Add(sweepAhead))
+	horizon := SortableTime(q.Clock.Now().Add(sweepAhead))
 	var messages []Message
 	var entries []port.Key
 	for item, err := range port.Items(ctx, q.Tables, port.Query{Table: port.Deliveries, Partition: duePartition(shard), Limit: sweepPage}) {
@@ -80,17 +81,17 @@ func (q *Queue) sweepShard(ctx context.Context, shard int) (overdue time.Duratio
 		messages = append(messages, entry.Message)
 		entries = append(entries, item.Key)
 		if len(entries) == sweepPage {
-			if err := q.moveToQueue(ctx, port.Retries, messages, entries); err != nil {
+			if err := q.Move(ctx, port.Retries, messages, entries); err != nil {
 				return overdue, err
 			}
 			messages, entries = nil, nil
 		}
 	}
-	return overdue, q.moveToQueue(ctx, port.Retries, messages, entries)
+	return overdue, q.Move(ctx, port.Retries, messages, entries)
 }
 
-// moveToQueue deletes only what it has queued: a crash in between repeats a message, and loses none.
-func (q *Queue) moveToQueue(ctx context.Context, queue port.Queue, messages []Message, entries []port.Key) error {
+// Move queues messages, and then deletes the entries that held them: a crash in between repeats a message, and loses none.
+func (q *Queue) Move(ctx context.Context, queue port.Queue, messages []Message, entries []port.Key) error {
 	if err := q.Send(ctx, queue, messages...); err != nil {
 		return err
 	}

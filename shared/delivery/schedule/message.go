@@ -12,6 +12,7 @@ package schedule
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,6 +47,9 @@ const (
 	KindRecover
 	// KindAnnounce asks for the event that says that the subscription was disabled, if that is not in the log yet.
 	KindAnnounce
+	// KindReschedule asks for the tasks that wait for a rate limit to follow a change to the subscription.
+	// The last release takes it for KindAnnounce, which does no harm.
+	KindReschedule
 )
 
 // A Message is work for one subscription. Its kind is not stored: it follows from the fields that are set.
@@ -60,6 +64,8 @@ type Message struct {
 	Reservation flow.Reservation `json:"ticket,omitzero"`
 
 	Range Range `json:"scan,omitzero"`
+
+	Chain Chain `json:"reschedule,omitzero"`
 
 	Wake bool `json:"wake,omitzero"`
 	// WakeAt, unless zero, is the time of the retry that the wake is for.
@@ -77,6 +83,13 @@ type Range struct {
 	Round string `json:"round,omitempty"`
 }
 
+// A Chain is the messages of KindReschedule that follow from one, each queued by the one before.
+type Chain struct {
+	ID string `json:"id"`
+	// After is how far it has come in the subscription's backlog.
+	After string `json:"after,omitempty"`
+}
+
 // Contains reports whether the commit at position is in the range.
 func (r Range) Contains(position uint64) bool { return r.After < position && position <= r.Through }
 
@@ -89,6 +102,8 @@ func (m *Message) Kind() Kind {
 		return KindRecover
 	case m.Range != Range{}:
 		return KindRedispatch
+	case m.Chain.ID != "":
+		return KindReschedule
 	case len(m.Tasks) > 0:
 		return KindAttempt
 	}
@@ -148,6 +163,13 @@ func Attempts(to subscription.Key, tasks []record.Task) (messages []Message) {
 func Wake(to subscription.Key, at time.Time) Message {
 	m := addressed(to)
 	m.Wake, m.WakeAt = true, at
+	return m
+}
+
+// Reschedule returns the first message of a new Chain.
+func Reschedule(to subscription.Key) Message {
+	m := addressed(to)
+	m.Chain.ID = rand.Text()[:12]
 	return m
 }
 

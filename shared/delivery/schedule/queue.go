@@ -61,7 +61,7 @@ func (q *Queue) SendWith(ctx context.Context, m Message, writes func() ([]port.W
 	if err != nil {
 		return fmt.Errorf("store a request: %w", err)
 	}
-	if err := q.moveToQueue(ctx, port.FirstAttempts, []Message{m}, []port.Key{entry.Key}); err != nil {
+	if err := q.Move(ctx, port.FirstAttempts, []Message{m}, []port.Key{entry.Key}); err != nil {
 		q.Logger.WarnContext(ctx, "a request was left to the sweep", "org", m.Org, "subscription", m.Subscription, "error", err)
 	}
 	return nil

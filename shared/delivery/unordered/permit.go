@@ -26,15 +26,13 @@ func (p *permit) acquire(ctx context.Context, sub subscription.Owned, jobs []*jo
 	if len(jobs) == 0 {
 		return nil, nil
 	}
-	m, now := p.message, p.worker.Clock.Now()
-	if m.Reservation.TooEarly(sub.RateLimit, now) {
-		early := *m
-		early.Tasks = tasksOf(jobs)
-		return nil, p.worker.Queue.Postpone(ctx, early, m.Reservation.ReturnAt(now))
+	m := p.message
+	if err := p.worker.Backlog.Resume(ctx, sub, m, &p.state); err != nil {
+		return nil, err
 	}
 	demand := flow.Demand{
 		ID: rand.Text()[:8], Count: len(jobs), Manual: m.Manual(),
-		Rate: sub.RateLimit, Reservation: m.Reservation, Deferrals: m.Deferrals,
+		Rate: sub.RateLimit, Version: flow.VersionOf(sub.Subscription), Reservation: m.Reservation, Deferrals: m.Deferrals,
 	}
 	err = p.worker.Flow.Update(ctx, &p.state, func(now time.Time) (changed bool) {
 		p.grant, changed = p.state.Acquire(demand, now)
@@ -55,23 +53,20 @@ func (p *permit) acquire(ctx context.Context, sub subscription.Owned, jobs []*jo
 
 // queueAgain queues the tasks that were not allowed: first the reserved, and then the deferred.
 func (p *permit) queueAgain(ctx context.Context, tasks []record.Task) error {
-	clock := p.worker.Clock
-	now := clock.Now()
 	var messages []schedule.Message
 	for _, reserved := range p.grant.Reserved {
 		m := schedule.Attempt(p.message.To(), tasks[:reserved.Count]...)
 		m.Deferrals, m.Reservation = p.message.Deferrals, reserved.Reservation
-		m.Delay = m.Reservation.ReturnAt(now).Sub(now)
 		messages = append(messages, m)
 		tasks = tasks[reserved.Count:]
 	}
-	if p.grant.Deferred > 0 {
-		m := schedule.Attempt(p.message.To(), tasks...)
-		m.Deferrals = p.message.Deferrals.Next()
-		m.Delay = p.grant.Wait + clock.Jitter(p.grant.Wait)
-		messages = append(messages, m)
+	if err := p.worker.Backlog.Postpone(ctx, messages...); err != nil || p.grant.Deferred == 0 {
+		return err
 	}
-	return p.worker.Queue.Send(ctx, port.Retries, messages...)
+	m := schedule.Attempt(p.message.To(), tasks...)
+	m.Deferrals = p.message.Deferrals.Next()
+	m.Delay = p.grant.Wait + p.worker.Clock.Jitter(p.grant.Wait)
+	return p.worker.Queue.Send(ctx, port.Retries, m)
 }
 
 // watchSlowness tells other processes if the requests are still in flight after flow.SlowLatency.

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
+	"github.com/eventail-dev/eventail/shared/delivery/backlog"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
 	"github.com/eventail-dev/eventail/shared/delivery/notice"
@@ -31,6 +32,7 @@ type Worker struct {
 	Policy  record.Policy
 	Flow    *flow.Store
 	Queue   *schedule.Queue
+	Backlog *backlog.Store
 	Sender  *attempt.Sender
 	Notices *notice.Publisher
 	Clock   port.Clock
@@ -169,7 +171,7 @@ func (w *Worker) askForAnotherSlot(ctx context.Context, j *job) error {
 	sub, now := j.request.Sub, w.Clock.Now().UTC()
 	m := schedule.Attempt(sub.Key(), *j.task)
 	m.Deferrals = j.request.Deferrals.Next()
-	m.Reservation = flow.Reservation{Rate: sub.RateLimit, At: now}
+	m.Reservation = flow.Reservation{Rate: sub.RateLimit, At: now, Version: flow.VersionOf(sub.Subscription)}
 	return w.Queue.Postpone(ctx, m, now)
 }
 

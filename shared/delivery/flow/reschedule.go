@@ -1,0 +1,50 @@
+package flow
+
+import "time"
+
+// RescheduleLease is how long a chain of messages keeps the job of rescheduling a backlog after it was last heard of.
+const RescheduleLease = 2 * time.Minute
+
+// A rescheduler is the one chain of messages that may move a subscription's backlog. Two would each queue its tasks.
+type rescheduler struct {
+	ID      string    `json:"id"`
+	Version Version   `json:"version"`
+	Until   time.Time `json:"until"`
+}
+
+// A Claim is how a chain of messages stands after it has asked to reschedule a backlog.
+type Claim int
+
+// The claims.
+const (
+	// ClaimRefused means that another chain has the job.
+	ClaimRefused Claim = iota
+	// ClaimTaken means that the chain has just got the job. The one that had it may be in the middle of a step.
+	ClaimTaken
+	// ClaimKept means that it had the job already.
+	ClaimKept
+)
+
+// IsRescheduling reports whether some chain has the job for this version of the subscription.
+func (s *State) IsRescheduling(version Version, now time.Time) bool {
+	current := s.RateLimit.Rescheduler
+	return current.Version >= version && current.Until.After(now)
+}
+
+// ClaimRescheduling asks for the job on a chain's behalf, and reports whether that changed the state.
+// Once it is taken, no reservation is given out under an earlier version.
+func (s *State) ClaimRescheduling(id string, version Version, now time.Time) (_ Claim, changed bool) {
+	current := &s.RateLimit.Rescheduler
+	switch {
+	case !s.IsRescheduling(version, now):
+		s.RateLimit.enter(version)
+		*current = rescheduler{id, version, now.Add(RescheduleLease)}
+		return ClaimTaken, true
+	case current.ID != id:
+		return ClaimRefused, false
+	case current.Until.Sub(now) < RescheduleLease/2:
+		current.Until = now.Add(RescheduleLease)
+		return ClaimKept, true
+	}
+	return ClaimKept, false
+}
