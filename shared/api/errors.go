@@ -3,8 +3,11 @@ package api
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -29,6 +32,8 @@ var statuses = map[problem.Code]int{
 // ErrorAnswer is the body of every error.
 type ErrorAnswer struct {
 	Problem Problem `json:"error"`
+
+	retryAfter time.Duration
 }
 
 // Problem says what went wrong.
@@ -52,7 +57,8 @@ func (e *ErrorAnswer) GetStatus() int { return statuses[e.Problem.Code] }
 func (e *ErrorAnswer) GetHeaders() http.Header {
 	switch e.Problem.Code {
 	case problem.CodeRateLimited, problem.CodeUnavailable:
-		return http.Header{"Retry-After": {"1"}}
+		seconds := max(math.Ceil(e.retryAfter.Seconds()), 1)
+		return http.Header{"Retry-After": {strconv.Itoa(int(seconds))}}
 	case problem.CodeUnauthorized:
 		return http.Header{"Www-Authenticate": {"Bearer"}}
 	}
@@ -60,7 +66,7 @@ func (e *ErrorAnswer) GetHeaders() http.Header {
 }
 
 func answerFor(p *problem.Error) *ErrorAnswer {
-	return &ErrorAnswer{Problem{p.Code, p.Message, ProblemDetails{p.Reason}}}
+	return &ErrorAnswer{Problem{p.Code, p.Message, ProblemDetails{p.Reason}}, p.RetryAfter}
 }
 
 // huma can be configured only through its package's variables.

@@ -96,6 +96,9 @@ func (a *api) readCall(w http.ResponseWriter, r *http.Request, e *endpoint, para
 	if err != nil {
 		return nil, err
 	}
+	if err := a.service.Rates.AdmitRequest(r.Context(), c.Caller); err != nil {
+		return nil, err
+	}
 	r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // A Code is the kind of a problem.
@@ -32,6 +33,8 @@ type Error struct {
 	// Reason is a stable name for the cause, such as "cursor_expired".
 	Reason  string
 	Message string
+	// RetryAfter, unless zero, is how long a client should wait before it tries again.
+	RetryAfter time.Duration
 	// Cause is for the log only.
 	Cause error
 }
@@ -47,7 +50,16 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // Because attaches the internal error behind the problem.
 func (e *Error) Because(cause error) *Error {
-	return &Error{Code: e.Code, Reason: e.Reason, Message: e.Message, Cause: cause}
+	with := *e
+	with.Cause = cause
+	return &with
+}
+
+// After says how long a client should wait before it tries again.
+func (e *Error) After(wait time.Duration) *Error {
+	with := *e
+	with.RetryAfter = wait
+	return &with
 }
 
 // New returns a problem with a formatted message.
@@ -83,7 +95,7 @@ func LimitReached(what string, limit int) *Error {
 // Within says which part of a larger input a problem is about.
 func Within(place string, err error) error {
 	if p, ok := errors.AsType[*Error](err); ok {
-		return New(p.Code, p.Reason, "%s: %s", place, p.Message).Because(p.Cause)
+		return New(p.Code, p.Reason, "%s: %s", place, p.Message).Because(p.Cause).After(p.RetryAfter)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ type Events struct {
 	core      *core.Core
 	catalog   *catalog.Store
 	consumers *consumer.Store
+	rates     *Rates
 }
 
 // A Page is a part of the feed or of a history.

@@ -22,6 +22,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/sse"
+	"github.com/eventail-dev/eventail/shared/throttle"
 )
 
 // Config holds the choices that a process can make.
@@ -38,6 +39,7 @@ type Service struct {
 	Organizations Organizations
 	Principals    *Principals
 	Credentials   Credentials
+	Rates         *Rates
 
 	Logger *slog.Logger
 	Budget *budget.Budget
@@ -67,17 +69,19 @@ func New(backend port.Backend, config Config) *Service { return Around(core.New(
 func Around(c *core.Core) *Service {
 	types := catalog.NewStore(c.Backend.Tables, c.Clock, c.Directory)
 	consumers := consumer.NewStore(c.Backend.Tables, c.Clock, c.Log)
-	events := &Events{core: c, catalog: types, consumers: consumers}
+	rates := &Rates{throttle: throttle.New(c.Backend, c.Clock)}
+	events := &Events{core: c, catalog: types, consumers: consumers, rates: rates}
 	return &Service{
 		Events:        events,
 		Consumers:     &Consumers{store: consumers},
 		Subscriptions: &Subscriptions{core: c, catalog: types},
 		Deliveries:    &Deliveries{Engine: c.Deliveries, core: c},
 		Catalog:       types,
-		Ingest:        &ingest.Service{Directory: c.Directory, Publish: events.Publish, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger},
+		Ingest:        &ingest.Service{Directory: c.Directory, Publish: events.ingest, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger},
 		Organizations: c.Directory,
 		Principals:    &Principals{core: c, consumers: consumers},
 		Credentials:   c.Directory,
+		Rates:         rates,
 		Logger:        c.Logger,
 		Budget:        c.Budget,
 		core:          c,

@@ -1,0 +1,132 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/throttle"
+)
+
+// Rates holds callers to their own rates and to their organization's. A caller that has none costs nothing.
+type Rates struct {
+	throttle *throttle.Throttle
+}
+
+// A rateKind is one of the limits that are rates.
+type rateKind struct {
+	name, unit string
+	limit      func(access.Limits) *int
+}
+
+var (
+	requestRate = rateKind{"requestsPerSecond", "requests", func(l access.Limits) *int { return l.RequestsPerSecond }}
+	eventRate   = rateKind{"eventsPerSecond", "events", func(l access.Limits) *int { return l.EventsPerSecond }}
+)
+
+func (k rateKind) holdsFor(caller *access.Caller) bool {
+	return k.limit(caller.Limits) != nil || k.limit(caller.OrgLimits) != nil
+}
+
+// A callerRate is a rate that holds for a caller.
+type callerRate struct {
+	throttle.Rate
+	whose string
+}
+
+// of puts the principal's rate first, so that what it refuses takes nothing of the organization's.
+func (k rateKind) of(caller *access.Caller) (rates []callerRate) {
+	own, shared := k.limit(caller.Limits), k.limit(caller.OrgLimits)
+	if own != nil {
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org + "/" + string(caller.Ref), PerSecond: *own}, "principal"})
+	}
+	if shared != nil {
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org, PerSecond: *shared}, "organization"})
+	}
+	return rates
+}
+
+// AdmitRequest counts a request, or returns a problem that says when to try again.
+func (r *Rates) AdmitRequest(ctx context.Context, caller *access.Caller) error {
+	return r.take(ctx, caller, requestRate, 1)
+}
+
+// take takes n from each of the caller's rates of that kind, or from none.
+func (r *Rates) take(ctx context.Context, caller *access.Caller, kind rateKind, n int) error {
+	rates := kind.of(caller)
+	for i, rate := range rates {
+		wait, err := r.throttle.Take(ctx, rate.Rate, n)
+		if wait > 0 {
+			err = problem.New(problem.CodeRateLimited, "too_many_"+kind.unit,
+				"limits.%s: the %s's limit of %d a second is reached", kind.name, rate.whose, rate.PerSecond).After(wait)
+		}
+		if err != nil {
+			r.refund(ctx, rates[:i], n)
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rates) refund(ctx context.Context, rates []callerRate, n int) {
+	if n <= 0 {
+		return
+	}
+	for _, rate := range rates {
+		r.throttle.Refund(ctx, rate.Rate, n)
+	}
+}
+
+// appendWithinRate counts against the caller's rates of events only those that it records.
+func (s *Events) appendWithinRate(ctx context.Context, caller *access.Caller, request eventlog.Request) ([]event.Event, error) {
+	taken, err := s.admitEvents(ctx, caller, request)
+	if err != nil {
+		return nil, err
+	}
+	started := s.core.Clock.Now().Truncate(time.Microsecond)
+	events, err := s.core.Log.Append(ctx, caller.Org, request)
+	// After any other failure, the events may have been recorded.
+	if err == nil || problem.Is(err, problem.CodeConflict) || problem.Is(err, problem.CodeRateLimited) {
+		s.rates.refund(ctx, eventRate.of(caller), taken-recordedSince(started, caller.Org, events))
+	}
+	return events, err
+}
+
+// admitEvents returns how many events it took from the rates. A repeat gets its first answer however
+// little is left of them. Telling a repeat beforehand costs reads, so that is done only after a refusal.
+func (s *Events) admitEvents(ctx context.Context, caller *access.Caller, request eventlog.Request) (taken int, err error) {
+	refusal := s.rates.take(ctx, caller, eventRate, len(request.Drafts))
+	if !problem.Is(refusal, problem.CodeRateLimited) {
+		return len(request.Drafts), refusal
+	}
+	accepted, err := s.core.Log.Accepted(ctx, caller.Org, request)
+	if err != nil {
+		return 0, err
+	}
+	fresh := 0
+	for _, isRepeat := range accepted {
+		if !isRepeat {
+			fresh++
+		}
+	}
+	switch fresh {
+	case 0:
+		return 0, nil
+	case len(request.Drafts):
+		return 0, refusal
+	}
+	return fresh, s.rates.take(ctx, caller, eventRate, fresh)
+}
+
+func recordedSince(start time.Time, org string, events []event.Event) (n int) {
+	for i := range events {
+		place, _ := eventlog.ParseID(org, events[i].ID) // the log made the id
+		if !place.Time.Before(start) {
+			n++
+		}
+	}
+	return n
+}
