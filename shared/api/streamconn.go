@@ -56,38 +56,77 @@ func (c *call) takeOver() (sse.Conn, error) {
 // system call, where httputil's chunked writer would need three.
 type chunkedConn struct {
 	net.Conn
-	// broken says that a chunk was left unfinished.
-	broken bool
+	// A write that meets its deadline leaves its chunk open, for the next writes to finish.
+	// owed is how much of the chunk's data is still to come, and framing what must be sent before that.
+	owed    int
+	framing string
 }
 
 func (c *chunkedConn) Write(data []byte) (int, error) {
 	if len(data) == 0 {
 		return 0, nil // an empty chunk would end the body
 	}
-	if err := writeChunk(c.Conn, data); err != nil {
-		c.broken = true
-		return 0, err
+	if c.owed > 0 {
+		// This one may wait for minutes, so it borrows no buffer.
+		before, after := []byte(c.framing), c.closing(data)
+		n, err := writeEach(c.Conn, before, data, after)
+		return c.noteWritten(n, before, data, after), err
 	}
-	return len(data), nil
-}
-
-// writeChunk copies a small chunk together, since a connection keeps a vector for good once it has
-// used writev. It doesn't copy a large one, which a stalled client would then hold twice.
-func writeChunk(conn net.Conn, data []byte) error {
 	buffer := chunkBuffers.Get().(*[maxCopiedChunk]byte)
 	defer chunkBuffers.Put(buffer)
-	sizeLine := append(strconv.AppendInt(buffer[:0], int64(len(data)), 16), crlf...)
-	if len(sizeLine)+len(data)+len(crlf) > len(buffer) {
-		_, err := (&net.Buffers{sizeLine, data, crlf}).WriteTo(conn)
-		return err
+	before := append(buffer[:0], c.framing...)
+	before = append(strconv.AppendInt(before, int64(len(data)), 16), crlf...)
+	c.owed = len(data)
+	n, err := writeChunk(c.Conn, before, data)
+	return c.noteWritten(n, before, data, crlf), err
+}
+
+// closing returns the chunk's end, if data is the last of it.
+func (c *chunkedConn) closing(data []byte) []byte {
+	if len(data) == c.owed {
+		return crlf
 	}
-	_, err := conn.Write(append(append(sizeLine, data...), crlf...))
-	return err
+	return nil
+}
+
+// noteWritten takes how much of the three parts was written, and returns how much of that was data.
+func (c *chunkedConn) noteWritten(n int, before, data, after []byte) int {
+	ofBefore := min(n, len(before))
+	ofData := min(n-ofBefore, len(data))
+	c.owed -= ofData
+	c.framing = string(before[ofBefore:])
+	if ofData == len(data) {
+		c.framing = string(after[n-ofBefore-ofData:])
+	}
+	return ofData
+}
+
+// writeChunk copies a small chunk together in sizeLine's array, since a connection keeps a vector for good once it has used writev.
+func writeChunk(conn net.Conn, sizeLine, data []byte) (int, error) {
+	if len(sizeLine)+len(data)+len(crlf) > cap(sizeLine) {
+		n, err := (&net.Buffers{sizeLine, data, crlf}).WriteTo(conn)
+		return int(n), err
+	}
+	return conn.Write(append(append(sizeLine, data...), crlf...))
+}
+
+func writeEach(conn net.Conn, parts ...[]byte) (total int, err error) {
+	for _, part := range parts {
+		if len(part) == 0 {
+			continue
+		}
+		n, err := conn.Write(part)
+		total += n
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, nil
 }
 
 func (c *chunkedConn) Close() error {
-	if !c.broken && c.SetWriteDeadline(time.Now().Add(lastChunkTimeout)) == nil {
-		_, _ = io.WriteString(c.Conn, "0\r\n\r\n") // fails only if the client has gone or stalled
+	if c.owed == 0 && c.SetWriteDeadline(time.Now().Add(lastChunkTimeout)) == nil {
+		_, _ = io.WriteString(c.Conn, c.framing+"0\r\n\r\n") // fails only if the client has gone or stalled
 	}
 	return c.Conn.Close()
 }

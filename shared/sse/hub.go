@@ -2,26 +2,24 @@
 //
 // A stream is a cursor. It sends every matching event after that cursor once,
 // in recorded order, and then ends rather than leave a gap. Recent commits are
-// framed once and shared through a bounded ring; a stream that is further back
-// reads the log itself. No stream ever waits for another, and an idle one has
-// no goroutine and no buffer.
+// framed once and shared through a ring; a stream that is further back reads the
+// log itself, in turns. The rings and the turns count against the process's budget.
+//
+// An idle stream has no goroutine and no buffer. One whose client has stopped
+// reading has a goroutine and a few hundred bytes, so it delays no other.
 package sse
 
 import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/problem"
-)
-
-// The most streams that one process holds open.
-const (
-	maxStreams       = 50_000
-	maxStreamsPerKey = 20_000
 )
 
 var errStopping = problem.New(problem.CodeUnavailable, "shutting_down", "the server is shutting down; connect again")
@@ -30,20 +28,31 @@ var errStopping = problem.New(problem.CodeUnavailable, "shutting_down", "the ser
 type Hub struct {
 	log       *eventlog.Log
 	directory *access.Directory
+	budget    *budget.Budget
 	logger    *slog.Logger
+	rings     *rings
 	// running counts the streams and the tails.
 	running sync.WaitGroup
+	// dismissedAtOnce is how many streams Shutdown found open.
+	dismissedAtOnce atomic.Int64
 
 	mu       sync.Mutex
 	tails    map[string]*tail // by organization
-	byKey    map[string]int
-	total    int
+	quota    *quota
 	stopping bool
 }
 
 // NewHub returns a hub with no streams.
-func NewHub(log *eventlog.Log, directory *access.Directory, logger *slog.Logger) *Hub {
-	return &Hub{log: log, directory: directory, logger: logger, tails: map[string]*tail{}, byKey: map[string]int{}}
+func NewHub(log *eventlog.Log, directory *access.Directory, resources *budget.Budget, logger *slog.Logger) *Hub {
+	return &Hub{
+		log:       log,
+		directory: directory,
+		budget:    resources,
+		logger:    logger,
+		rings:     newRings(resources.StreamBytes),
+		tails:     map[string]*tail{},
+		quota:     newQuota(resources.Clients),
+	}
 }
 
 // A Request describes a stream.
@@ -66,7 +75,7 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 	s.caller.Store(request.Caller)
 	var err error
 	if request.LastEventID != "" {
-		s.cursor, err = h.log.Resume(ctx, org, request.LastEventID)
+		s.at.cursor, err = h.log.Resume(ctx, org, request.LastEventID)
 		if err != nil {
 			return problem.Within("Last-Event-ID", err)
 		}
@@ -76,15 +85,18 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		return err
 	}
 	if request.LastEventID == "" {
-		s.cursor = end
+		s.at.cursor = end
 	}
-	start := opening{id: s.cursor.Token(org)}
+	openingID := s.at.cursor.Token(org)
 	if request.ExecutionID != "" {
 		s.filter.ExecutionIDs = []string{request.ExecutionID}
 		if request.LastEventID == "" {
-			s.cursor = h.log.Beginning()
+			s.at.cursor = h.log.Beginning()
 		}
-		start = opening{executionID: request.ExecutionID, through: end}
+		if s.at.cursor.Before(end) {
+			s.history = &history{request.ExecutionID, end}
+		}
+		openingID = ""
 	}
 	s.tail, err = h.reserve(request.Caller, end.Position)
 	if err != nil {
@@ -96,7 +108,7 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		return err
 	}
 	s.tail.add(s)
-	go s.run(&start)
+	go s.open(openingID)
 	return nil
 }
 
@@ -104,13 +116,11 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 func (h *Hub) reserve(caller *access.Caller, position uint64) (*tail, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case h.stopping:
+	if h.stopping {
 		return nil, errStopping
-	case h.byKey[caller.KeyID] >= maxStreamsPerKey:
-		return nil, problem.New(problem.CodeRateLimited, "too_many_streams", "this key has %d streams open, which is the limit", maxStreamsPerKey)
-	case h.total >= maxStreams:
-		return nil, problem.New(problem.CodeUnavailable, "too_many_streams", "this server has %d streams open, which is the limit", maxStreams)
+	}
+	if err := h.quota.take(caller); err != nil {
+		return nil, err
 	}
 	t := h.tails[caller.Org]
 	if t == nil {
@@ -118,8 +128,6 @@ func (h *Hub) reserve(caller *access.Caller, position uint64) (*tail, error) {
 		h.tails[caller.Org] = t
 	}
 	t.reserved++
-	h.byKey[caller.KeyID]++
-	h.total++
 	h.running.Add(1)
 	return t, nil
 }
@@ -127,17 +135,12 @@ func (h *Hub) reserve(caller *access.Caller, position uint64) (*tail, error) {
 func (h *Hub) release(s *stream) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	key := s.caller.Load().KeyID
-	h.byKey[key]--
-	if h.byKey[key] == 0 {
-		delete(h.byKey, key)
-	}
+	h.quota.release(s.caller.Load())
 	s.tail.reserved--
 	if s.tail.reserved == 0 {
 		s.tail.stop()
 		delete(h.tails, s.tail.org)
 	}
-	h.total--
 	h.running.Done()
 }
 
@@ -145,25 +148,5 @@ func (h *Hub) release(s *stream) {
 func (h *Hub) Streams() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.total
-}
-
-// Shutdown refuses new streams, and sends server-shutdown to the open ones.
-// When ctx ends, it cuts those that are too far behind to take it.
-func (h *Hub) Shutdown(ctx context.Context) {
-	h.mu.Lock()
-	h.stopping = true
-	h.mu.Unlock()
-	h.eachTail((*tail).announceShutdown)
-	stop := context.AfterFunc(ctx, func() { h.eachTail((*tail).cutAll) })
-	defer stop()
-	h.running.Wait()
-}
-
-func (h *Hub) eachTail(do func(*tail)) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, t := range h.tails {
-		do(t)
-	}
+	return h.quota.open()
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
+	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -32,19 +34,19 @@ type fixture struct {
 	admin   *access.Caller
 }
 
-func newFixture(t *testing.T, retention time.Duration) *fixture {
+func newFixture(t *testing.T, config core.Config) *fixture {
 	f := &fixture{T: t}
 	store, err := embedded.Open("data", embedded.Options{FS: vfs.NewMem()})
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	f.backend = store.Backend()
-	f.core = core.New(f.backend, core.Config{Retention: retention})
+	f.core = core.New(f.backend, config)
 	f.service = service.Around(f.core)
 	secret := access.NewSecret()
 	f.must(f.core.Directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
 	f.admin, err = f.core.Directory.Authenticate(t.Context(), secret)
 	f.must(err)
-	f.hub = sse.NewHub(f.core.Log, f.core.Directory, f.core.Logger)
+	f.hub = sse.NewHub(f.core.Log, f.core.Directory, f.core.Budget, f.core.Logger)
 	t.Cleanup(func() { f.hub.Shutdown(t.Context()) })
 	return f
 }
@@ -52,7 +54,34 @@ func newFixture(t *testing.T, retention time.Duration) *fixture {
 func withHub(t *testing.T, test func(*fixture)) { withRetention(t, 0, test) }
 
 func withRetention(t *testing.T, retention time.Duration, test func(*fixture)) {
-	servicetest.InBubble(t, func(t *testing.T) { test(newFixture(t, retention)) })
+	withConfig(t, core.Config{Retention: retention}, test)
+}
+
+func withConfig(t *testing.T, config core.Config, test func(*fixture)) {
+	if config.Budget == nil {
+		config.Budget = budget.New(budget.DefaultMemory, 1<<17)
+	}
+	servicetest.InBubble(t, func(t *testing.T) { test(newFixture(t, config)) })
+}
+
+// newOrg returns the fixture with the admin of a new organization.
+func (f fixture) newOrg(id string) *fixture {
+	secret, err := f.core.Directory.CreateOrganization(f.Context(), f.admin, id)
+	f.must(err)
+	f.admin, err = f.core.Directory.Authenticate(f.Context(), secret)
+	f.must(err)
+	return &f
+}
+
+// newPrincipal returns the fixture with a new principal that reads events in place of its admin.
+func (f fixture) newPrincipal(id string) *fixture {
+	_, err := f.service.Principals.Put(f.Context(), f.admin, id, access.Grant{Permissions: []string{access.ReadEvents}}, etag.Condition{})
+	f.must(err)
+	_, secret, err := f.core.Directory.CreateKey(f.Context(), f.admin, id, access.KeyOptions{})
+	f.must(err)
+	f.admin, err = f.core.Directory.Authenticate(f.Context(), secret)
+	f.must(err)
+	return &f
 }
 
 func (f *fixture) must(err error) {
@@ -62,7 +91,7 @@ func (f *fixture) must(err error) {
 	}
 }
 
-// 5,000 of these are more than twice what the ring holds.
+// 5,000 of these are more than twice what a client may fall behind.
 var draft = event.Draft{Meta: event.Meta{Type: "job.done", ExecutionID: "run"}, Data: []byte(`"` + strings.Repeat("x", 2000) + `"`)}
 
 func (f *fixture) publish(count int) (ids []string) {

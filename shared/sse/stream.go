@@ -3,35 +3,24 @@ package sse
 import (
 	"errors"
 	"io"
-	"iter"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
-	"github.com/eventail-dev/eventail/shared/eventlog"
 )
 
-const (
-	// flushBytes is how much a stream gathers for one write, if that much is waiting.
-	flushBytes = 64 << 10
-	// A client that takes this long over one write has stalled. If it falls out
-	// of the ring as well it overflows, whereas one that keeps reading never does.
-	stallTime = time.Second
-	// writeTimeout drops a client that has stopped reading.
-	writeTimeout = 2 * time.Minute
-)
+// maxBehind is how many bytes of events a live client that has stalled may fall behind. One that keeps reading never overflows.
+const maxBehind = 4 << 20
 
 // A Conn is where a stream's frames go. A net.Conn is one. Only SetWriteDeadline is called during another call.
+// After a write that met its deadline, the next writes are the rest of its bytes, unless the connection is closed.
 type Conn interface {
 	io.WriteCloser
 	SetWriteDeadline(time.Time) error
 }
 
 var errEnded = errors.New("the stream has ended")
-
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type stream struct {
 	tail         *tail
@@ -40,190 +29,122 @@ type stream struct {
 	checkpoints  bool
 	caller       atomic.Pointer[access.Caller]
 	heartbeatDue atomic.Bool
+	isDismissed  atomic.Bool
 	isCut        atomic.Bool
 
 	// busy is guarded by tail.mu. While it is set, the fields below belong to the stream's goroutine.
 	busy    bool
-	cursor  eventlog.Cursor
 	live    bool // it has caught up at least once
 	stalled bool // since it last caught up
-	unsent  []byte
+	// at is how far the client has been sent all that it wants.
+	at place
+	// history is set while an execution's history is still to be sent.
+	history *history
+	// unfinished is set while the client has been sent only a part of a batch.
+	unfinished *unfinished
 }
 
-// An opening is what a stream sends before it follows the log.
-type opening struct {
-	id          string
-	executionID string
-	through     eventlog.Cursor
-}
-
-// run sends until the stream is idle or has ended.
-func (s *stream) run(start *opening) {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	var err error
-	if start != nil {
-		err = s.withBuffer(buffer, func() error { return s.open(start) })
+func (s *stream) open(id string) {
+	if err := s.writePatiently(controlFrame(id, event.TypeStreamOpen)); err != nil {
+		s.close(err)
+		return
 	}
+	s.run()
+}
+
+// run sends until the stream is idle, has ended, or has to wait for its client.
+func (s *stream) run() {
+	var err error
 	for err == nil {
-		commits, logUpTo, idle := s.tail.next(s)
+		last, behind, idle := s.tail.next(s)
 		if idle {
 			return
 		}
-		err = s.withBuffer(buffer, func() error { return s.advance(commits, logUpTo) })
+		err = s.advance(last, behind)
 	}
-	if !errors.Is(err, errEnded) && s.tail.ctx.Err() == nil {
-		s.tail.hub.logger.Error("a stream was closed", "org", s.tail.org, "error", err)
+	if errors.Is(err, errBlocked) {
+		go s.awaitClient() // reading the log may have left this goroutine a large stack
+	} else {
+		s.close(err)
 	}
-	_ = s.conn.Close() // the client may have gone
-	s.tail.remove(s)
-	s.tail.hub.release(s)
 }
 
-// withBuffer lends the stream a buffer while gather runs, and sends what is left in it.
-func (s *stream) withBuffer(buffer *[]byte, gather func() error) error {
-	s.unsent = (*buffer)[:0]
-	err := gather()
-	flushErr := s.flush() // also after an error, since a stream that ends has gathered its reason
-	*buffer = s.unsent
-	s.unsent = nil
-	if err != nil {
-		return err
-	}
-	return flushErr
-}
-
-func (s *stream) open(start *opening) error {
-	s.unsent = appendControl(s.unsent, start.id, event.TypeStreamOpen)
-	if err := s.flush(); err != nil || start.executionID == "" || !s.cursor.Before(start.through) {
-		return err
-	}
-	t := s.tail
-	err := s.sendStored(t.hub.log.Replay(t.ctx, t.org, start.executionID, s.cursor, start.through))
-	s.cursor = start.through
-	return err
-}
-
-func (s *stream) advance(commits []framed, logUpTo uint64) error {
-	t := s.tail
+// advance does the most urgent thing that the stream has to do.
+func (s *stream) advance(last uint64, behind int64) error {
+	overflowed := s.live && s.stalled && behind > maxBehind
 	switch {
-	case logUpTo > 0 && s.live && s.stalled:
-		return s.end(event.TypeStreamOverflow)
-	case logUpTo > 0:
-		return s.sendStored(t.hub.log.Commits(t.ctx, t.org, s.cursor.Next(), logUpTo))
-	case len(commits) == 0:
-		return s.handleSignals()
+	case s.isCut.Load():
+		return errEnded
+	// No other frame can go in the middle of a batch.
+	case s.unfinished != nil && overflowed:
+		return s.sendEvents(s.unfinished.end.cursor.Position)
+	case s.unfinished != nil:
+		return s.sendEvents(last)
+	case s.mustLeave():
+		return s.end(shutdownFrame(s.tail.hub.retryDelay()))
+	case overflowed:
+		return s.end(controlFrame("", event.TypeStreamOverflow))
+	case s.heartbeatDue.Load():
+		s.heartbeatDue.Store(false)
+		return s.writePatiently(s.heartbeat())
 	}
-	for _, commit := range commits {
-		if err := s.send(commit.Commit, commit.frames); err != nil || s.stalled {
-			return err // after a stall, the ring may have moved on
-		}
-	}
-	return nil
+	return s.sendEvents(last)
 }
 
-func (s *stream) sendStored(commits iter.Seq2[*eventlog.Commit, error]) error {
-	for commit, err := range commits {
-		if err == nil {
-			err = s.send(commit, nil)
-		}
-		if err != nil {
+// sendEvents sends some of the events up to the position last.
+func (s *stream) sendEvents(last uint64) error {
+	if s.history == nil {
+		sent, err := s.sendFromRing()
+		if sent {
 			return err
 		}
 	}
-	return nil
+	return s.sendFromLog(last)
 }
 
-// send gathers the commit's matching events, from frames unless that is nil.
-func (s *stream) send(commit *eventlog.Commit, frames [][]byte) error {
-	if err := s.handleSignals(); err != nil {
-		return err
+// sendFromRing sends one batch, unless the ring lacks the stream's next commit.
+func (s *stream) sendFromRing() (sent bool, err error) {
+	b := s.newBatch()
+	defer b.free()
+	if !b.addFromRing() {
+		return false, nil
 	}
-	for i := len(commit.Summaries) - len(commit.After(s.cursor)); i < len(commit.Summaries); i++ {
-		if !s.wants(&commit.Summaries[i].Meta) {
-			continue
-		}
-		if frames != nil {
-			s.unsent = append(s.unsent, frames[i]...)
-		} else {
-			e, err := commit.Event(&commit.Summaries[i])
-			if err != nil {
-				return err
-			}
-			s.unsent = appendEvent(s.unsent, &e)
-		}
-		if len(s.unsent) >= flushBytes {
-			if err := s.flush(); err != nil {
-				return err
-			}
-		}
-	}
-	s.cursor = commit.End()
-	return nil
+	return true, b.send(time.Now().Add(briefWait))
 }
 
 func (s *stream) wants(e *event.Meta) bool { return s.filter.Match(e) && s.caller.Load().Sees(e) }
 
-func (s *stream) hasSignal() bool {
-	return s.isCut.Load() || s.tail.shuttingDown.Load() || s.heartbeatDue.Load()
-}
+// hasSignal reports whether another goroutine has asked something of the stream.
+func (s *stream) hasSignal() bool { return s.isCut.Load() || s.mustLeave() || s.heartbeatDue.Load() }
 
-// handleSignals acts on what other goroutines have asked of the stream: a cut, a shutdown or a heartbeat.
-func (s *stream) handleSignals() error {
-	switch {
-	case s.isCut.Load():
-		return errEnded
-	case s.tail.shuttingDown.Load():
-		return s.end(event.TypeServerShutdown)
-	case s.heartbeatDue.Load():
-		s.heartbeatDue.Store(false)
-		s.gatherHeartbeat()
-		return s.flush()
-	}
-	return nil
-}
+func (s *stream) mustLeave() bool { return s.isDismissed.Load() || s.tail.shuttingDown.Load() }
 
-// gatherHeartbeat is called only between commits, when all that the stream wants up to its cursor is sent or gathered.
-func (s *stream) gatherHeartbeat() {
+// heartbeat returns a checkpoint or a comment.
+func (s *stream) heartbeat() []byte {
 	// The end is the same place with a later time, which keeps a quiet log's cursor from expiring.
 	end := s.tail.endAtHeartbeat.Load()
-	caughtUp := end != nil && !s.cursor.Before(*end)
-	if caughtUp && !end.Before(s.cursor) {
-		s.cursor = *end
+	caughtUp := end != nil && !s.at.cursor.Before(*end)
+	if caughtUp && !end.Before(s.at.cursor) {
+		s.at.cursor = *end
 	}
 	// The start of an execution's history is no place to resume from: the log's first commit may have expired.
-	atStart := s.cursor.Position == 0 && !caughtUp
+	atStart := s.at.cursor.Position == 0 && !caughtUp
 	if s.checkpoints && !atStart {
-		s.unsent = appendControl(s.unsent, s.cursor.Token(s.tail.org), event.TypeCheckpoint)
-	} else {
-		s.unsent = append(s.unsent, heartbeat...)
+		return controlFrame(s.at.cursor.Token(s.tail.org), event.TypeCheckpoint)
 	}
+	return heartbeatComment
 }
 
-func (s *stream) end(reason string) error {
-	s.unsent = appendControl(s.unsent, "", reason)
+func (s *stream) end(lastFrame []byte) error {
+	_ = s.writePatiently(lastFrame) // the stream ends either way
 	return errEnded
 }
 
-// flush returns errEnded if the client has gone, or the stream was cut.
-func (s *stream) flush() error {
-	if len(s.unsent) == 0 {
-		return nil
+func (s *stream) close(cause error) {
+	if !errors.Is(cause, errEnded) && s.tail.ctx.Err() == nil {
+		s.tail.hub.logger.Error("a stream was closed", "org", s.tail.org, "error", cause)
 	}
-	started := time.Now()
-	err := s.conn.SetWriteDeadline(started.Add(writeTimeout))
-	// A cut sets its flag and then a deadline in the past. Reading the flag after setting
-	// the deadline means that this write sees either the one or the other.
-	if s.isCut.Load() {
-		err = errEnded
-	}
-	if err == nil {
-		_, err = s.conn.Write(s.unsent)
-	}
-	s.unsent = s.unsent[:0]
-	s.stalled = s.stalled || time.Since(started) >= stallTime
-	if err != nil {
-		return errEnded
-	}
-	return nil
+	_ = s.conn.Close() // the client may have gone
+	s.tail.remove(s)
+	s.tail.hub.release(s)
 }

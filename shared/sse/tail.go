@@ -9,15 +9,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
 const (
-	maxRingBytes = 4 << 20
-	// maxStepCommits is how many commits the tail reads before it wakes streams.
+	// The tail wakes streams after it has read this many commits, or this many bytes.
 	maxStepCommits = 64
+	maxStepBytes   = 512 << 10
+	// A step of more commits than this is a backlog, and reading it counts against the budget as a replay does.
+	maxFreeCommits = 4
 	errorPause     = time.Second
 	// After waking streams, the tail pauses for about as long as their writes take.
 	// In a flood, each write then holds more events, and publishers keep some of the processor.
@@ -40,15 +43,23 @@ type tail struct {
 	// pauseDue is used only by follow's goroutine.
 	pauseDue time.Duration
 
-	mu sync.Mutex
-	// ring holds the newest commits, up to end. Its elements never change, so a slice of it can be read unlocked.
-	ring      []framed
-	ringBytes int
-	end       uint64
+	// ring is guarded by hub.rings. Unless it is empty, it ends at end.
+	ring ring
+
+	mu  sync.Mutex
+	end uint64
 	// passed is the end of the last commit that was added. An idle stream wants nothing up to there, whatever its cursor says.
-	passed  eventlog.Cursor
+	passed  place
 	streams map[*stream]struct{}
 	index   event.Index[*stream]
+	// busy counts the streams that aren't idle. Only they can need the ring.
+	busy int
+}
+
+// A place is a cursor, with a count of the bytes of events before it. The count starts anywhere: only differences mean something.
+type place struct {
+	cursor eventlog.Cursor
+	bytes  int64
 }
 
 func (h *Hub) startTail(org string, position uint64) *tail {
@@ -76,57 +87,73 @@ func (t *tail) follow(position uint64) {
 	}
 }
 
-// step adds the commits after position to the ring, up to last, and returns how far it got.
+// step publishes commits after position, up to last at most, and returns how far it got.
 func (t *tail) step(position, last uint64) (uint64, error) {
-	var added []framed
+	if last-position > maxFreeCommits {
+		holder := budget.Holder{Org: t.org}
+		if err := t.hub.budget.Work.Acquire(t.ctx, holder, readBytes); err != nil {
+			return position, err
+		}
+		defer t.hub.budget.Work.Release(holder, readBytes)
+	}
+	var added []*framed
+	var memory int64
 	for commit, err := range t.hub.log.Commits(t.ctx, t.org, position+1, last) {
 		if errors.Is(err, eventlog.ErrCursorExpired) {
 			// The process slept for longer than the retention. Each stream finds that out from the log.
 			t.jump(last)
 			return last, nil
 		}
-		var next framed
+		var next *framed
 		if err == nil {
-			next, err = frame(commit)
+			next, err = frameCommit(commit)
 		}
 		if err != nil {
 			return position, err
 		}
 		added = append(added, next)
+		memory += next.memory
+		if memory >= maxStepBytes || commit.Position == last {
+			t.publish(added)
+			added, memory, position = nil, 0, commit.Position
+		}
 	}
-	t.publish(added)
-	return last, nil
+	return position, nil
 }
 
-// publish extends the ring, and wakes the idle streams that want something of it.
-func (t *tail) publish(added []framed) {
+// publish wakes the idle streams that want something of the commits, and extends the ring if any stream is busy.
+func (t *tail) publish(added []*framed) {
 	t.wakeChosen(func(wake func(*stream)) {
-		// Trimming comes first, so that an idle stream always finds what woke it.
-		for t.ringBytes > maxRingBytes {
-			t.ringBytes -= t.ring[0].Size()
-			t.ring = t.ring[1:]
-		}
 		for _, commit := range added {
-			for meta := range eventlog.Kinds(commit.Commit) {
-				for s := range t.index.Candidates(meta) {
-					if !s.busy && s.wants(meta) {
-						wake(s)
-						t.pauseDue += pausePerStream
-					}
+			for i := range commit.frames {
+				meta := &commit.frames[i].meta
+				if i == 0 || *meta != commit.frames[i-1].meta {
+					t.wakeInterested(meta, wake)
 				}
 			}
-			t.ring = append(t.ring, commit)
-			t.ringBytes += commit.Size()
-			t.end = commit.Position
-			t.passed = commit.End()
+			if t.busy > 0 {
+				t.hub.rings.add(&t.ring, commit)
+			}
+			t.end = commit.end.Position
+			t.passed = place{commit.end, t.passed.bytes + commit.size}
 		}
 	})
+}
+
+func (t *tail) wakeInterested(meta *event.Meta, wake func(*stream)) {
+	for s := range t.index.Candidates(meta) {
+		if !s.busy && s.wants(meta) {
+			wake(s)
+			t.pauseDue += pausePerStream
+		}
+	}
 }
 
 // jump empties the ring, and has it go on after end.
 func (t *tail) jump(end uint64) {
 	t.wakeChosen(func(wake func(*stream)) {
-		t.ring, t.ringBytes, t.end = nil, 0, end
+		t.hub.rings.empty(&t.ring)
+		t.end = end
 		t.eachStream(wake)
 	})
 }
@@ -149,49 +176,57 @@ func (t *tail) wakeChosen(choose func(wake func(*stream))) {
 			return
 		}
 		s.busy = true
+		t.busy++
 		woken = append(woken, s)
 		// While it was idle, it wanted nothing that the tail passed.
-		if s.cursor.Before(t.passed) {
-			s.cursor = t.passed
+		if s.at.cursor.Before(t.passed.cursor) {
+			s.at.cursor = t.passed.cursor
 		}
+		s.at.bytes = t.passed.bytes
 	})
 	t.mu.Unlock()
 	for _, s := range woken {
-		go s.run(nil)
+		go s.run()
 	}
 }
 
-// next returns what s has yet to send: commits from the ring, or else the
-// position up to which it must read the log. If there is nothing, s is idle.
-func (t *tail) next(s *stream) (commits []framed, logUpTo uint64, idle bool) {
+// next returns the position up to which s must send, and how many bytes of events that leaves it behind if it is live.
+// If it has nothing to do, s is idle.
+func (t *tail) next(s *stream) (last uint64, behind int64, idle bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	position := s.cursor.Next()
-	beforeRing := t.end - uint64(len(t.ring))
-	switch {
-	case position <= beforeRing:
-		return nil, beforeRing, false
-	case position <= t.end:
-		return t.ring[position-beforeRing-1:], 0, false
-	case s.hasSignal():
-		return nil, 0, false
+	if s.history != nil || s.at.cursor.Next() <= t.end || s.hasSignal() {
+		return t.end, t.passed.bytes - s.at.bytes, false
 	}
 	s.busy, s.live, s.stalled = false, true, false
-	return nil, 0, true
+	t.oneLessBusy()
+	return 0, 0, true
 }
 
+// oneLessBusy gives the ring's memory back once every stream has passed all of it.
+func (t *tail) oneLessBusy() {
+	t.busy--
+	if t.busy == 0 {
+		t.hub.rings.empty(&t.ring)
+	}
+}
+
+// add takes a stream that is busy.
 func (t *tail) add(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.streams[s] = struct{}{}
 	t.index.Add(s, &s.filter)
+	t.busy++
 }
 
+// remove takes out a stream that is busy.
 func (t *tail) remove(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.streams, s)
 	t.index.Remove(s, &s.filter)
+	t.oneLessBusy()
 }
 
 func (t *tail) all() []*stream {
