@@ -96,6 +96,12 @@ func (p Principals) Caller(ref Ref) *Caller {
 	return &Caller{Org: p.org, Principal: principal, peers: p}
 }
 
+// Exists reports whether that principal has not been deleted.
+func (p Principals) Exists(ref Ref) bool {
+	principal, ok := p.find(ref)
+	return ok && !principal.Deleted
+}
+
 // Refresh returns a caller with its present permissions, unless its key was revoked or has expired.
 func (p Principals) Refresh(caller *Caller) (*Caller, bool) {
 	now := p.Caller(caller.Ref)

@@ -60,6 +60,11 @@ type SubscriptionPath struct {
 	ID string `path:"id" doc:"The subscription's id."`
 }
 
+type subscriptionToDisable struct {
+	SubscriptionPath
+	Purge bool `query:"purge" doc:"Forgets the subscription and its history for good, and frees its place."`
+}
+
 type repeatableOnSubscription struct {
 	SubscriptionPath
 	Repeatable
@@ -79,7 +84,7 @@ func (a *api) subscriptionRoutes() {
 	}, a.updateSubscription)
 	route(a, endpoint{
 		pattern: "DELETE /v1/subscriptions/{id}", id: "disableSubscription", tag: tag, status: http.StatusNoContent, conditional: true,
-		summary: "Disable a subscription", description: "Stops its retries, and keeps the record and its history.",
+		summary: "Disable or purge a subscription", description: "Stops its retries. Without `purge`, it keeps its record, its history and its place.",
 	}, a.disableSubscription)
 	route(a, endpoint{
 		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: service.Rotation{}, conditional: true,
@@ -117,7 +122,10 @@ func (a *api) updateSubscription(ctx context.Context, c *call, in *SubscriptionP
 	return replySubscription(a.service.Subscriptions.Update(ctx, c.Caller, in.ID, settings, c.condition))
 }
 
-func (a *api) disableSubscription(ctx context.Context, c *call, in *SubscriptionPath) (*none, error) {
+func (a *api) disableSubscription(ctx context.Context, c *call, in *subscriptionToDisable) (*none, error) {
+	if in.Purge {
+		return nil, a.service.Subscriptions.Purge(ctx, c.Caller, in.ID, c.condition)
+	}
 	return nil, a.service.Subscriptions.Disable(ctx, c.Caller, in.ID, c.condition)
 }
 

@@ -2,13 +2,13 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
-	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -40,6 +40,9 @@ func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error 
 		b.sources = append(b.sources, i)
 	}
 	for i, err := range parallel.Do(len(bundles), func(i int) error { return e.handle(ctx, &bundles[i].Message) }) {
+		if errors.Is(err, subscription.ErrNotFound) {
+			continue // the subscription was forgotten, before the work or during it
+		}
 		for _, source := range bundles[i].sources {
 			errs[source] = err
 		}
@@ -59,6 +62,8 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 		return e.withSubscription(ctx, m, e.recover)
 	case schedule.KindAnnounce:
 		return e.withSubscription(ctx, m, e.announce)
+	case schedule.KindPurge:
+		return e.purge(ctx, m)
 	case schedule.KindReschedule:
 		return e.withSubscription(ctx, m, e.backlog.Reschedule)
 	}
@@ -78,9 +83,6 @@ func (e *Engine) attemptWithinCap(ctx context.Context, m *schedule.Message) erro
 
 func (e *Engine) withSubscription(ctx context.Context, m *schedule.Message, work func(context.Context, subscription.Owned, *schedule.Message) error) error {
 	sub, err := e.config.Subscriptions.Load(ctx, m.Org, m.Subscription)
-	if problem.Is(err, problem.CodeNotFound) {
-		return nil // it was forgotten, long after it was disabled
-	}
 	if err != nil {
 		return fmt.Errorf("load subscription %s: %w", m.Subscription, err)
 	}

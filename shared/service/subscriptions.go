@@ -88,6 +88,11 @@ func (s *Subscriptions) Disable(ctx context.Context, caller *access.Caller, id s
 	return err
 }
 
+// Purge forgets a subscription and its history, and frees its place.
+func (s *Subscriptions) Purge(ctx context.Context, caller *access.Caller, id string, condition etag.Condition) error {
+	return s.core.Subscriptions.Purge(ctx, caller, id, condition)
+}
+
 func (s *Subscriptions) change(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
 	sub, err := s.core.Subscriptions.Get(ctx, caller, id)
 	if err != nil {

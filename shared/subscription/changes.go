@@ -12,12 +12,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/problem"
-	"github.com/eventail-dev/eventail/shared/roster"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
-
-// maxSubscriptions counts inactive ones too, because they keep their history and can be switched back on.
-const maxSubscriptions = 10_000
 
 // A Saved is a subscription as a change left it, without its secrets and earlier selections.
 type Saved struct {
@@ -119,7 +115,7 @@ type change struct {
 func (s *Store) write(ctx context.Context, c change) (result *Subscription, err error) {
 	org, owner := c.to.By.Org, c.to.By
 	result = c.to.Subscription
-	err = s.roster.Update(ctx, org, func(e *roster.Edit[Subscription]) error {
+	err = s.roster.Update(ctx, org, func(e *edit) error {
 		before, exists := e.Get(c.to.ID)
 		current := etag.Absent
 		if exists {
@@ -131,7 +127,10 @@ func (s *Store) write(ctx context.Context, c change) (result *Subscription, err 
 		}
 		if !exists {
 			before = c.to.Subscription
-			if err := s.makeRoom(ctx, org, e); err != nil {
+			if !before.isNew() {
+				return ErrNotFound // it was purged after it was loaded, and must not come back
+			}
+			if err := s.takePlace(ctx, e, owner); err != nil {
 				return err
 			}
 		}
@@ -153,25 +152,4 @@ func (s *Store) write(ctx context.Context, c change) (result *Subscription, err 
 		return err
 	})
 	return result, err
-}
-
-// makeRoom forgets, if the organization is at its limit, one subscription that
-// has been inactive for so long that it has no history left.
-func (s *Store) makeRoom(ctx context.Context, org string, e *roster.Edit[Subscription]) error {
-	if e.Len() < maxSubscriptions {
-		return nil
-	}
-	principals, err := s.directory.Principals(ctx, org)
-	if err != nil {
-		return err
-	}
-	longAgo := s.now().Add(-s.log.Lifetime())
-	for _, sub := range e.Members() {
-		owner := principals.Caller(sub.Owner)
-		if !sub.Active() && sub.UpdatedAt.Before(longAgo) || owner.Deleted && owner.UpdatedAt.Before(longAgo) {
-			e.Delete(sub.ID)
-			return nil
-		}
-	}
-	return problem.LimitReached("subscriptions, active or recently so,", maxSubscriptions)
 }

@@ -15,6 +15,12 @@ import (
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
 
+// ErrNotFound is for a subscription that doesn't exist, or that the caller may not see.
+var ErrNotFound = problem.NotFound("subscription")
+
+// A Cleanup returns the write that has all that a forgotten subscription leaves behind deleted.
+type Cleanup func(Key) port.Write
+
 // A Store holds every organization's subscriptions.
 type Store struct {
 	tables    port.Tables
@@ -25,14 +31,15 @@ type Store struct {
 	log       *eventlog.Log
 	directory *access.Directory
 	guard     webhook.Guard
+	cleanup   Cleanup
 }
 
 // NewStore returns the store that is kept in backend.
-func NewStore(backend port.Backend, clock port.Clock, log *eventlog.Log, directory *access.Directory, guard webhook.Guard) *Store {
+func NewStore(backend port.Backend, clock port.Clock, log *eventlog.Log, directory *access.Directory, guard webhook.Guard, cleanup Cleanup) *Store {
 	indexes, _ := lru.New[string, *index](indexedOrganizations) // fails only if the size is not positive
 	return &Store{
 		roster: roster.New[Subscription](backend.Tables, clock, port.State, "subscriptions"),
-		tables: backend.Tables, indexes: indexes, sealer: backend.Sealer, clock: clock, log: log, directory: directory, guard: guard,
+		tables: backend.Tables, indexes: indexes, sealer: backend.Sealer, clock: clock, log: log, directory: directory, guard: guard, cleanup: cleanup,
 	}
 }
 
@@ -63,11 +70,20 @@ func (s *Store) SwitchIsListed(ctx context.Context, sub Owned) (bool, error) {
 	return !ok || listed.Order.Switches >= sub.Order.Switches, nil
 }
 
+// Exists reports whether a subscription is stored.
+func (s *Store) Exists(ctx context.Context, sub Key) (bool, error) {
+	_, err := s.roster.Get(ctx, sub.Org, sub.ID)
+	if errors.Is(err, port.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Load returns a subscription on the service's own behalf.
 func (s *Store) Load(ctx context.Context, org, id string) (Owned, error) {
 	sub, err := s.roster.Get(ctx, org, id)
 	if errors.Is(err, port.ErrNotFound) {
-		return Owned{}, problem.NotFound("subscription")
+		return Owned{}, ErrNotFound
 	}
 	if err != nil {
 		return Owned{}, err
@@ -86,7 +102,7 @@ func (s *Store) Get(ctx context.Context, caller *access.Caller, id string) (Owne
 	}
 	sub, err := s.Load(ctx, caller.Org, id)
 	if err == nil && !caller.ManagesSubscriptionsOf(sub.Owner) {
-		return Owned{}, problem.NotFound("subscription")
+		return Owned{}, ErrNotFound
 	}
 	return sub, err
 }

@@ -1,6 +1,7 @@
 package ordered
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"time"
@@ -53,6 +54,11 @@ func newID() string { return rand.Text()[:12] }
 
 func cursorKey(sub subscription.Key) port.Key {
 	return port.Key{Table: port.Deliveries, Partition: "line/" + sub.Org + "/" + sub.ID, Sort: port.Only}
+}
+
+// DeleteCursor deletes the cursor of a subscription that has been forgotten, if it had one.
+func DeleteCursor(ctx context.Context, tables port.Tables, sub subscription.Key) error {
+	return tables.Write(ctx, port.Delete(cursorKey(sub)))
 }
 
 // A state says what a cursor's holder does next. The package's comment draws them.

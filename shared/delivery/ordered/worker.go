@@ -55,7 +55,7 @@ func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) e
 
 	err = l.refresh(ctx)
 	if problem.Is(err, problem.CodeNotFound) {
-		return nil // the subscription was forgotten, long after it was disabled
+		return nil // the subscription was forgotten
 	}
 	if err != nil {
 		return err

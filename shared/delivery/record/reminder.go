@@ -19,7 +19,7 @@ const (
 var reminderKey = port.Key{Table: port.Deliveries, Partition: "prune-dead-letters", Sort: port.Only}
 
 // A PruneReminder tells the sweep that the dead-letter queue may hold deliveries that have since
-// succeeded. A queue can't delete a message by its content, and reading it at every sweep would cost too much.
+// succeeded or been purged. A queue can't delete a message by its content, and reading it at every sweep would cost too much.
 type PruneReminder struct {
 	tables port.Tables
 	clock  port.Clock

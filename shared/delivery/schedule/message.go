@@ -50,6 +50,8 @@ const (
 	// KindReschedule asks for the tasks that wait for a rate limit to follow a change to the subscription.
 	// The last release takes it for KindAnnounce, which does no harm.
 	KindReschedule
+	// KindPurge asks for the history of a subscription that was forgotten to be deleted. The last release drops it.
+	KindPurge
 )
 
 // A Message is work for one subscription. Its kind is not stored: it follows from the fields that are set.
@@ -66,6 +68,8 @@ type Message struct {
 	Range Range `json:"scan,omitzero"`
 
 	Chain Chain `json:"reschedule,omitzero"`
+
+	Purge bool `json:"purge,omitzero"`
 
 	Wake bool `json:"wake,omitzero"`
 	// WakeAt, unless zero, is the time of the retry that the wake is for.
@@ -96,6 +100,8 @@ func (r Range) Contains(position uint64) bool { return r.After < position && pos
 // Kind says what the message asks for.
 func (m *Message) Kind() Kind {
 	switch {
+	case m.Purge:
+		return KindPurge
 	case m.Wake:
 		return KindWake
 	case m.Range.Round != "":

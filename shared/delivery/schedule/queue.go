@@ -7,10 +7,14 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 // sendWithFallback is when the sweep queues the message of a SendWith that could not do so itself.
 const sendWithFallback = 10 * time.Second
+
+// purgeDelay outlasts the work that was under way when its subscription was forgotten, which may still write.
+const purgeDelay = 2 * time.Minute
 
 // A Queue has messages delivered, now or at any later time.
 type Queue struct {
@@ -65,4 +69,11 @@ func (q *Queue) SendWith(ctx context.Context, m Message, writes func() ([]port.W
 		q.Logger.WarnContext(ctx, "a request was left to the sweep", "org", m.Org, "subscription", m.Subscription, "error", err)
 	}
 	return nil
+}
+
+// PurgeLater returns the write that has a message of KindPurge come in a while. It is a subscription.Cleanup.
+func (q *Queue) PurgeLater(sub subscription.Key) port.Write {
+	m := addressed(sub)
+	m.Purge = true
+	return dueWrite(m, q.Clock.Now().Add(purgeDelay))
 }

@@ -69,9 +69,9 @@ func New(backend port.Backend, config Config) *Core {
 		Directory: access.NewDirectory(backend.Tables, clock),
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention), config.Budget),
 	}
-	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard)
-	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
 	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger}
+	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard, c.Queue.PurgeLater)
+	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
 	c.Deliveries = delivery.New(delivery.Config{
 		Backend:       backend,
 		Log:           c.Log,

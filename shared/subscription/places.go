@@ -1,0 +1,103 @@
+package subscription
+
+import (
+	"context"
+
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/roster"
+)
+
+// maxSubscriptions bounds what an organization stores, whatever its limits.
+const maxSubscriptions = 10_000
+
+type edit = roster.Edit[Subscription]
+
+// Purge forgets a subscription that the caller can see, and so frees its place.
+func (s *Store) Purge(ctx context.Context, caller *access.Caller, id string, condition etag.Condition) error {
+	sub, err := s.Get(ctx, caller, id)
+	if err != nil {
+		return condition.Gone("subscription", err)
+	}
+	return s.roster.Update(ctx, caller.Org, func(e *edit) error {
+		current, exists := e.Get(id)
+		if !exists {
+			return condition.Gone("subscription", ErrNotFound)
+		}
+		if err := condition.Check("subscription", current.withOwner(sub.By).ETag()); err != nil {
+			return err
+		}
+		s.forget(e, sub.Key())
+		return nil
+	})
+}
+
+func (s *Store) forget(e *edit, sub Key) {
+	e.Delete(sub.ID)
+	e.Also(s.cleanup(sub))
+}
+
+// takePlace returns a problem unless owner may have one more subscription. One that is switched
+// off keeps its place, because it keeps its history and can be switched back on. One whose owner was deleted has none.
+func (s *Store) takePlace(ctx context.Context, e *edit, owner *access.Caller) error {
+	own, shared := owner.Limits.Subscriptions, owner.OrgLimits.Subscriptions
+	if own != nil && e.Len() >= *own && ownedBy(e, owner.Ref) >= *own {
+		return placesTaken("principal", *own)
+	}
+	mayBeAtLimit := shared != nil && e.Len() >= *shared
+	if !mayBeAtLimit && e.Len() < maxSubscriptions {
+		return nil
+	}
+	principals, err := s.directory.Principals(ctx, owner.Org)
+	if err != nil {
+		return err
+	}
+	if mayBeAtLimit && placesIn(e, principals) >= *shared {
+		return placesTaken("organization", *shared)
+	}
+	if e.Len() < maxSubscriptions {
+		return nil
+	}
+	spare := s.spare(e, principals)
+	if spare == nil {
+		return problem.LimitReached("subscriptions, active or recently so,", maxSubscriptions)
+	}
+	s.forget(e, Key{owner.Org, spare.ID})
+	return nil
+}
+
+func placesTaken(whose string, limit int) error {
+	return problem.New(problem.CodeConflict, "limit_reached",
+		"limits.subscriptions: the %s's limit of %d is reached; one that is switched off keeps its place until it is purged", whose, limit)
+}
+
+func ownedBy(e *edit, owner access.Ref) (n int) {
+	for _, sub := range e.Members() {
+		if sub.Owner == owner {
+			n++
+		}
+	}
+	return n
+}
+
+func placesIn(e *edit, principals access.Principals) (n int) {
+	for _, sub := range e.Members() {
+		if principals.Exists(sub.Owner) {
+			n++
+		}
+	}
+	return n
+}
+
+// spare returns the oldest subscription that a full organization can do without, or nil: one
+// whose owner was deleted, or one that has been inactive for so long that it has no history left.
+func (s *Store) spare(e *edit, principals access.Principals) *Subscription {
+	longAgo := s.now().Add(-s.log.Lifetime())
+	for _, sub := range e.Members() {
+		if !principals.Exists(sub.Owner) || !sub.Active() && sub.UpdatedAt.Before(longAgo) {
+			return sub
+		}
+	}
+	return nil
+}
