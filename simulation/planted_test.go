@@ -34,9 +34,9 @@ var bugs = []bug{
 		symptom: "is in no queue|neither a success nor a visible failure",
 	},
 	{
-		name: "a dispatch uses today's selection", file: "delivery/dispatch/dispatch.go",
-		right:   "sub.At(commit.Position)",
-		wrong:   "*sub.Current()",
+		name: "a dispatch uses today's selection", file: "delivery/dispatch/scan.go",
+		right:   "s.sub.At(commit.Position)",
+		wrong:   "*s.sub.Current()",
 		symptom: "did not select at the time|is in no queue",
 	},
 	{
@@ -179,14 +179,14 @@ var bugs = []bug{
 	},
 	{
 		name: "processes don't share the cap", file: "delivery/flow/flow.go",
-		right:   "min(demand.Count, s.InFlight.room(now))",
+		right:   "min(demand.Count, s.InFlight.room(window, now))",
 		wrong:   "demand.Count",
 		symptom: "is slow, and had",
 	},
 	{
-		name: "a process has no cap", file: "delivery/flow/limiter.go",
-		right:   "semaphore.NewWeighted(MaxConcurrency)",
-		wrong:   "semaphore.NewWeighted(1000)",
+		name: "a process has no cap", file: "delivery/flow/window.go",
+		right:   "w.places.TryAcquire(MaxConcurrency)",
+		wrong:   "w.places = semaphore.NewWeighted(1000)\nw.places.TryAcquire(MaxConcurrency)",
 		symptom: "in flight from one process",
 	},
 }

@@ -69,7 +69,7 @@ func (p queuesPort) Send(ctx context.Context, queue port.Queue, messages ...port
 	what := "send to " + string(queue)
 	for _, m := range messages {
 		// The receivers and their ids are fixed before any message is sent, so this may read them.
-		if r := p.w.receiverOf(m.Group); r != nil {
+		if r := p.w.receiverOf(m.Subgroup); r != nil {
 			what += " " + r.String()
 		}
 		what += eventsIn(m.Body) + ";"

@@ -79,7 +79,7 @@ func (w *world) batchWith(m *message) []*message {
 		if other == m {
 			break
 		}
-		if !other.visibleIn(m.queue) || other.Group != m.Group {
+		if !other.visibleIn(m.queue) || other.Subscription != m.Subscription {
 			continue
 		}
 		if small(m) && small(other) && !m.overlaps(other.messageBody) && w.oneIn(2) {

@@ -16,6 +16,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/lambdaedge"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/ingestedge"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/server"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -39,7 +40,7 @@ func (d *deployment) feed(ctx context.Context, f functions) error {
 		Backend: awsbackend.New(d.aws, d.resources),
 		Changes: awsstream.NewChanges(overheard, d.resources, slog.Default()),
 	}
-	return server.Feed(ctx, storage, slog.Default(), server.Handlers{
+	return server.Feed(ctx, storage, budget.Default(), slog.Default(), server.Handlers{
 		Dispatch: func(ctx context.Context, _ []port.Item) error {
 			return d.invokeWithChanges(ctx, f.dispatch.Deliveries.Dispatch, answer)
 		},

@@ -15,6 +15,14 @@ const (
 	otherFiles = 32
 	// receiverBytes is about what a request to a receiver takes besides its body: stacks, and TLS's buffers.
 	receiverBytes = 48 << 10
+	// filesPerReceiver is two because a request looks up, and may dial, IPv4 and IPv6 side by side.
+	filesPerReceiver = 2
+	maxIdleReceivers = 576
+	// workersPerCore lets one subscription have its 50 requests, and keeps a core's queue to about 10 ms of work.
+	workersPerCore = 64
+	// A process has one place in Ranges for each rangeMemory bytes, and one in Messages for each messageMemory.
+	rangeMemory   = 128 << 20
+	messageMemory = 256 << 10
 )
 
 // A Budget is the parts of one process's resources. Together the parts in bytes leave
@@ -26,6 +34,13 @@ type Budget struct {
 	Clients, Receivers *Pool
 	// CPU is the goroutines that may run filters or scan the log at once. It leaves half the cores to all else.
 	CPU *Pool
+	// Workers is the requests to receivers that may be starting at once, and Ranges the
+	// steps of dispatch that may be in progress, each with a few megabytes of the log.
+	Workers, Ranges *Pool
+	// Messages is how many of each queue's may be in progress.
+	Messages int
+	// IdleReceivers is how many connections to receivers may be kept open for later.
+	IdleReceivers int
 
 	// StorageFiles is the descriptors that are kept for the backend: the store's files, or connections to AWS.
 	StorageFiles int
@@ -39,13 +54,19 @@ type Budget struct {
 // New divides memory, in bytes, and the number of files that the process may have open.
 func New(memory int64, files int) *Budget {
 	storageFiles := min(max(files/8, 128), 1024)
-	receivers := min(int64(files/4), memory/8/receiverBytes)
-	clients := int64(files-storageFiles-otherFiles) - receivers
+	receivers := min(int64(files-storageFiles)/6, memory/8/receiverBytes)
+	idleReceivers := min(files/16, maxIdleReceivers)
+	clients := int64(files-storageFiles-otherFiles-idleReceivers) - filesPerReceiver*receivers
 	return &Budget{
 		Work:      NewPool(memory/5, 0.75),
 		Clients:   NewPool(clients, 0.875),
 		Receivers: NewPool(receivers, 0.75),
 		CPU:       NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
+		Workers:   NewPool(int64(workersPerCore*max(runtime.GOMAXPROCS(0), 2)), 0.75),
+		Ranges:    NewPool(max(memory/rangeMemory, 4), 0.75),
+
+		Messages:      int(max(memory/messageMemory, 256)),
+		IdleReceivers: idleReceivers,
 
 		StorageFiles: storageFiles,
 		StorageBytes: memory * 3 / 32,

@@ -15,6 +15,8 @@ const (
 	minFiles = 256
 	// programBytes is resident without Go's runtime counting it: the executable's own pages.
 	programBytes = 48 << 20
+	// batchRequests is ten messages of ten tasks.
+	batchRequests = 100
 )
 
 // ParseMemory reads a size such as 512MiB or 2GB, and refuses one that is too small for a server.
@@ -40,4 +42,15 @@ func ForProcess(memory int64) (*Budget, error) {
 	limit := (memory - programBytes) / 8 * 7
 	debug.SetMemoryLimit(min(limit, debug.SetMemoryLimit(-1)))
 	return New(memory, files), nil
+}
+
+// ForLambda is ForProcess for a function. That has no clients' connections, and works on
+// one batch of messages at a time, whose requests all find room whoever they are for.
+func ForLambda(memory int64) (*Budget, error) {
+	b, err := ForProcess(memory)
+	if err != nil {
+		return nil, err
+	}
+	b.Receivers, b.Workers, b.IdleReceivers = NewPool(batchRequests, 1), NewPool(batchRequests, 1), maxIdleReceivers
+	return b, nil
 }

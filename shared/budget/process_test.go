@@ -23,7 +23,7 @@ func TestParseMemory(t *testing.T) {
 func TestTheDescriptorsAddUp(t *testing.T) {
 	for _, files := range []int{minFiles, 1024, 4096, 1 << 20} {
 		b := New(DefaultMemory, files)
-		total := b.Clients.Size() + b.Receivers.Size() + int64(b.StorageFiles) + otherFiles
+		total := b.Clients.Size() + 2*b.Receivers.Size() + int64(b.StorageFiles+b.IdleReceivers) + otherFiles
 		if total > int64(files) || b.Clients.Size() < 32 {
 			t.Errorf("of %d files, the parts take %d, and clients get %d", files, total, b.Clients.Size())
 		}

@@ -53,11 +53,11 @@ func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error 
 func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 	switch m.Kind() {
 	case schedule.KindAttempt:
-		return e.attemptWithinCap(ctx, m)
+		return e.withRoom(ctx, m, len(m.Tasks), e.attempt)
 	case schedule.KindWake:
-		return e.ordered.Wake(ctx, m.To(), m.WakeAt)
+		return e.withRoom(ctx, m, 1, e.wake)
 	case schedule.KindRedispatch:
-		return e.dispatcher.Redispatch(ctx, m.To(), m.Range)
+		return e.dispatcher.Continue(ctx, m)
 	case schedule.KindRecover:
 		return e.withSubscription(ctx, m, e.recover)
 	case schedule.KindAnnounce:
@@ -70,15 +70,18 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 	return fmt.Errorf("no handler for a message of kind %d", m.Kind())
 }
 
-func (e *Engine) attemptWithinCap(ctx context.Context, m *schedule.Message) error {
-	release, ok := e.limiter.Acquire(ctx, m.To(), len(m.Tasks))
-	if !ok {
-		clock := e.config.Clock
-		return e.config.Queue.Postpone(ctx, *m, clock.Now().Add(clock.Jitter(flow.LimiterWait)))
+// withRoom calls work once the process has room for that many requests, or else queues the message again.
+// work reads the subscription after the wait, so that a change to it holds for the next attempt.
+func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int, work func(context.Context, *schedule.Message, *flow.Room) error) error {
+	room, err := e.limiter.Acquire(ctx, m.To(), requests, m.Manual())
+	if err != nil {
+		return err
 	}
-	defer release()
-	// The subscription is read after the wait, so that a change to it holds for the next attempt.
-	return e.withSubscription(ctx, m, e.attempt)
+	if room == nil {
+		return e.config.Queue.Defer(ctx, *m)
+	}
+	defer room.Release()
+	return work(ctx, m, room)
 }
 
 func (e *Engine) withSubscription(ctx context.Context, m *schedule.Message, work func(context.Context, subscription.Owned, *schedule.Message) error) error {
@@ -89,19 +92,26 @@ func (e *Engine) withSubscription(ctx context.Context, m *schedule.Message, work
 	return work(ctx, sub, m)
 }
 
-func (e *Engine) attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
-	// This may be the message whose attempt disabled the subscription, come again after a crash.
-	if err := e.notices.AnnounceDisabling(ctx, sub); err != nil {
-		return err
-	}
-	moved, err := e.backlog.WasMoved(ctx, sub, m)
-	if err != nil || moved {
-		return err
-	}
-	if sub.Order.On() {
+func (e *Engine) attempt(ctx context.Context, m *schedule.Message, room *flow.Room) error {
+	return e.withSubscription(ctx, m, func(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
+		// This may be the message whose attempt disabled the subscription, come again after a crash.
+		if err := e.notices.AnnounceDisabling(ctx, sub); err != nil {
+			return err
+		}
+		moved, err := e.backlog.WasMoved(ctx, sub, m)
+		if err != nil || moved {
+			return err
+		}
+		if !sub.Order.On() {
+			return e.unordered.Attempt(ctx, sub, m, room)
+		}
+		room.Keep(1)
 		return e.ordered.Attempt(ctx, sub, m)
-	}
-	return e.unordered.Attempt(ctx, sub, m)
+	})
+}
+
+func (e *Engine) wake(ctx context.Context, m *schedule.Message, _ *flow.Room) error {
+	return e.ordered.Wake(ctx, m.To(), m.WakeAt)
 }
 
 func (e *Engine) recover(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
@@ -109,9 +119,9 @@ func (e *Engine) recover(ctx context.Context, sub subscription.Owned, m *schedul
 	case !sub.Receives():
 		return nil // switching a subscription off ends its recovery
 	case sub.Order.On():
-		return e.ordered.Recover(ctx, m)
+		return e.withRoom(ctx, m, 1, func(ctx context.Context, m *schedule.Message, _ *flow.Room) error { return e.ordered.Recover(ctx, m) })
 	}
-	return e.dispatcher.Recover(ctx, sub, m.Range)
+	return e.dispatcher.ContinueFor(ctx, sub, m)
 }
 
 func (e *Engine) announce(ctx context.Context, sub subscription.Owned, _ *schedule.Message) error {

@@ -20,7 +20,7 @@
 //	notice     the events about failed deliveries and disabled subscriptions
 //	backlog    the tasks that wait for a rate limit
 //	schedule   messages, the due index and dead letters
-//	flow       the breaker, the concurrency cap and the rate limit
+//	flow       the breaker, the window, the rate limit, and the process's room
 //	record     a delivery's states, the retry policy and the queries
 package delivery
 
@@ -30,6 +30,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
 	"github.com/eventail-dev/eventail/shared/delivery/backlog"
 	"github.com/eventail-dev/eventail/shared/delivery/dispatch"
@@ -52,6 +53,7 @@ type Config struct {
 	Subscriptions *subscription.Store
 	Records       *record.Store
 	Queue         *schedule.Queue
+	Budget        *budget.Budget
 	Policy        record.Policy
 	Destinations  attempt.Opener
 	Clock         port.Clock
@@ -61,7 +63,7 @@ type Config struct {
 // An Engine delivers events.
 type Engine struct {
 	config      Config
-	limiter     flow.Limiter
+	limiter     *flow.Limiter
 	dispatcher  *dispatch.Dispatcher
 	backlog     *backlog.Store
 	notices     *notice.Publisher
@@ -72,13 +74,13 @@ type Engine struct {
 
 // New wires the parts together. It starts nothing and reads nothing.
 func New(c Config) *Engine {
-	flows := &flow.Store{Tables: c.Backend.Tables, Clock: c.Clock, Logger: c.Logger}
+	flows := flow.NewStore(c.Backend.Tables, c.Clock, c.Logger, c.Budget)
 	notices := &notice.Publisher{Log: c.Log, Subscriptions: c.Subscriptions}
 	sender := &attempt.Sender{
 		Open: c.Destinations, Log: c.Log, Subscriptions: c.Subscriptions, Flow: flows, Notices: notices, Clock: c.Clock, Logger: c.Logger,
 	}
-	e := &Engine{config: c, notices: notices}
-	e.dispatcher = &dispatch.Dispatcher{Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Clock: c.Clock}
+	e := &Engine{config: c, limiter: flows.Limiter, notices: notices}
+	e.dispatcher = &dispatch.Dispatcher{Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Budget: c.Budget, Clock: c.Clock}
 	e.backlog = &backlog.Store{Tables: c.Backend.Tables, Queue: c.Queue, Flow: flows, Clock: c.Clock}
 	e.unordered = &unordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,

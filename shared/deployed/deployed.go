@@ -74,7 +74,7 @@ func load(ctx context.Context) (*Function, error) {
 func loadBudget() (*budget.Budget, error) {
 	lambdaMiB, err := strconv.ParseInt(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), 10, 32)
 	if err == nil {
-		return budget.ForProcess(lambdaMiB << 20)
+		return budget.ForLambda(lambdaMiB << 20)
 	}
 	size := os.Getenv(setting.Memory)
 	if size == "" {

@@ -41,6 +41,8 @@ const (
 	Accepted
 	// Gone is a failure with which the receiver asks for no more events.
 	Gone
+	// NotSent says that this process ran out of something, such as descriptors, so the receiver is not to blame.
+	NotSent
 )
 
 // An Outcome is how an attempt went.

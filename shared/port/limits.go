@@ -78,6 +78,8 @@ func CheckMessages(messages []Message) error {
 			return fmt.Errorf("%w: a message is empty, too long or holds a refused character", ErrLimit)
 		case !isText(message.Group, MaxGroupBytes) || strings.ContainsFunc(message.Group, refusedInGroup):
 			return fmt.Errorf("%w: message group %q", ErrLimit, message.Group)
+		case len(message.Subgroup) > MaxGroupBytes || strings.ContainsFunc(message.Subgroup, refusedInGroup):
+			return fmt.Errorf("%w: message subgroup %q", ErrLimit, message.Subgroup)
 		case message.Delay < 0 || message.Delay > MaxDelay:
 			return fmt.Errorf("%w: a delay of %s", ErrLimit, message.Delay)
 		}

@@ -37,6 +37,9 @@ type Message struct {
 	// Group names the tenant that the queue is fair to: 1 to 128 printable
 	// ASCII characters other than the space. It implies no order.
 	Group string
+	// Subgroup, unless empty, is spelled like Group, and names the part of the tenant that the
+	// message is for. The embedded queue is fair among those too. SQS has only one level, and drops it.
+	Subgroup string
 	// Delay is the least time before the message can be received.
 	Delay time.Duration
 }

@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
 const (
-	// maxHandlers leaves room for the rest while 250 receivers hang at once, in the seconds before their breakers open.
-	maxHandlers = 16_384
 	// handlerGrace is how long a stop waits for attempts in flight. One that is cut is made again after the next start.
 	handlerGrace = 3 * time.Second
 	// failurePause spreads a message's port.MaxReceives tries over five minutes.
@@ -28,25 +28,25 @@ type consumer struct {
 	queue   port.Queue
 	handle  func(context.Context, []port.Received) []error
 	logger  *slog.Logger
+	// maxMessages bounds those in progress. The embedded queue keeps to it by itself, and SQS does not.
+	maxMessages int
 }
 
 func (c consumer) run(ctx context.Context) {
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	var handlers sync.WaitGroup
-	slots := make(chan struct{}, maxHandlers)
-	for ctx.Err() == nil {
-		select {
-		case slots <- struct{}{}:
-			batch := c.receive(ctx)
-			handlers.Go(func() {
-				defer func() { <-slots }()
-				if len(batch) > 0 {
-					c.report(work, batch, c.handle(work, batch))
-				}
-			})
-		case <-ctx.Done():
+	room := semaphore.NewWeighted(int64(c.maxMessages + port.MaxReceiveBatch))
+	for room.Acquire(ctx, port.MaxReceiveBatch) == nil {
+		batch := c.receive(ctx)
+		room.Release(int64(port.MaxReceiveBatch - len(batch)))
+		if len(batch) == 0 {
+			continue
 		}
+		handlers.Go(func() {
+			defer room.Release(int64(len(batch)))
+			c.report(work, batch, c.handle(work, batch))
+		})
 	}
 	defer time.AfterFunc(handlerGrace, abort).Stop()
 	handlers.Wait()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eventail-dev/eventail/shared/api"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -33,7 +34,7 @@ func Run(ctx context.Context, listener net.Listener, s *service.Service, storage
 func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return Feed(ctx, storage, s.Logger, Handlers{
+		return Feed(ctx, storage, s.Budget, s.Logger, Handlers{
 			Dispatch: s.Deliveries.Dispatch,
 			Deliver:  s.Deliveries.Deliver,
 			Sweep: func(ctx context.Context) error {
@@ -56,7 +57,7 @@ type Handlers struct {
 }
 
 // Feed passes the change stream, the queues and a timer to the handlers until ctx ends.
-func Feed(ctx context.Context, storage *Storage, logger *slog.Logger, handlers Handlers) error {
+func Feed(ctx context.Context, storage *Storage, b *budget.Budget, logger *slog.Logger, handlers Handlers) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		if err := storage.Changes.Follow(ctx, handlers.Dispatch); err != nil {
@@ -66,7 +67,7 @@ func Feed(ctx context.Context, storage *Storage, logger *slog.Logger, handlers H
 	})
 	for _, queue := range port.WorkQueues {
 		group.Go(func() error {
-			consumer{storage, queue, handlers.Deliver, logger}.run(ctx)
+			consumer{storage, queue, handlers.Deliver, logger, b.Messages}.run(ctx)
 			return nil
 		})
 	}

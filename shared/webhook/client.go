@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// maxIdleConns is for both transports together. A Lambda has 1,024 file descriptors.
+	// maxIdleConns is for both transports together, and the fallback has a ninth of it.
 	maxIdleConns    = 576
-	maxIdleFallback = 64
+	fallbackDivisor = 9
 
 	maxFallbackHosts = 1024
 	fallbackPeriod   = 10 * time.Minute
@@ -58,10 +58,10 @@ type client struct {
 }
 
 func newClient(dial dialFunc, trust *tls.Config, clock port.Clock) *client {
-	c := &client{clock: clock, dial: dial, maxIdle: maxIdleConns}
+	c := &client{clock: clock, dial: dial}
 	c.fallbackUntil, _ = lru.New[string, time.Time](maxFallbackHosts) // it fails only for a size under 1
 
-	c.preferred = c.newTransport(trust, maxIdleConns-maxIdleFallback)
+	c.preferred = c.newTransport(trust)
 	c.preferred.TLSHandshakeTimeout = handshakeTimeout
 	c.preferred.ForceAttemptHTTP2 = true
 	c.preferred.HTTP2 = &http.HTTP2Config{
@@ -72,17 +72,18 @@ func newClient(dial dialFunc, trust *tls.Config, clock port.Clock) *client {
 		MaxReceiveBufferPerStream: 64 << 10,
 	}
 
-	c.fallback = c.newTransport(trust, maxIdleFallback)
+	c.fallback = c.newTransport(trust)
 	older := c.fallback.TLSClientConfig
 	older.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
 	for _, suite := range tls.CipherSuites() {
 		older.CipherSuites = append(older.CipherSuites, suite.ID)
 	}
 	older.CipherSuites = append(older.CipherSuites, olderCipherSuites...)
+	c.limitIdle(maxIdleConns)
 	return c
 }
 
-func (c *client) newTransport(trust *tls.Config, maxIdle int) *http.Transport {
+func (c *client) newTransport(trust *tls.Config) *http.Transport {
 	config := trust.Clone()
 	config.MinVersion = tls.VersionTLS12
 	// IIS and Apache renegotiate to ask for an optional client certificate, and may do so for each request.
@@ -92,7 +93,6 @@ func (c *client) newTransport(trust *tls.Config, maxIdle int) *http.Transport {
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    Timeout,
 		DisableCompression:     true,
-		MaxIdleConns:           maxIdle,
 		MaxIdleConnsPerHost:    128,
 		IdleConnTimeout:        50 * time.Second, // under the minute after which load balancers close them
 		MaxResponseHeaderBytes: 64 << 10,
@@ -126,6 +126,13 @@ func (c *client) post(ctx context.Context, m message) *exchange {
 	return retried
 }
 
+func (c *client) limitIdle(connections int) {
+	connections = min(connections, maxIdleConns)
+	c.maxIdle = int64(connections)
+	c.fallback.MaxIdleConns = max(connections/fallbackDivisor, 1)
+	c.preferred.MaxIdleConns = connections - c.fallback.MaxIdleConns
+}
+
 func (c *client) closeIdle() {
 	c.preferred.CloseIdleConnections()
 	c.fallback.CloseIdleConnections()
@@ -136,6 +143,9 @@ func (c *client) connect(ctx context.Context, network, hostPort string) (net.Con
 	if c.open.Load()-c.inFlight.Load() >= c.maxIdle {
 		c.closeIdle()
 	}
+	// net/http lets a dial outlive its request, and a host with many silent addresses would hold a descriptor for minutes.
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
 	conn, err := c.dial(ctx, network, hostPort)
 	if err != nil {
 		return nil, err

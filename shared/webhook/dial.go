@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -91,6 +93,18 @@ func dialSerial(ctx context.Context, dialer Dialer, network string, addresses []
 		}
 	}
 	return nil, firstErr
+}
+
+// isExhaustion reports whether a socket could not be made because this process or its machine has run out of something.
+func isExhaustion(err error) bool {
+	lookup, isLookup := errors.AsType[*net.DNSError](err)
+	for _, errno := range []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS} {
+		// A DNSError keeps only the text of its cause.
+		if errors.Is(err, errno) || isLookup && strings.HasSuffix(lookup.Err, errno.Error()) {
+			return true
+		}
+	}
+	return false
 }
 
 // dialUnguarded connects to any host.

@@ -51,6 +51,8 @@ func (r *Result) verdict() destination.Verdict {
 		return destination.Accepted
 	case r.StatusCode == http.StatusGone:
 		return destination.Gone
+	case isExhaustion(r.Cause):
+		return destination.NotSent
 	}
 	return destination.Failed
 }

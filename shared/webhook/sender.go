@@ -113,6 +113,9 @@ func NewUnguardedSender(clock port.Clock, skipVerify bool) *Sender {
 	return &Sender{checkURL: func(*url.URL) error { return nil }, clock: clock, client: client}
 }
 
+// LimitIdle lowers the number of connections that are kept open for later. It must come before the first Send.
+func (s *Sender) LimitIdle(connections int) { s.client.limitIdle(connections) }
+
 // Close drops the idle connections.
 func (s *Sender) Close() { s.client.closeIdle() }
 

@@ -1,9 +1,23 @@
 package embedded
 
-import "container/heap"
+import (
+	"container/heap"
+	"strings"
+
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+// This file is a queue's scheduler. It serves the tenants round-robin, and each tenant's groups likewise.
+//
+//	groups ──▶ a heap of tenants ──▶ for each, a heap of groups
+//
+// A message in flight can't be taken back, so each level keeps room for whoever comes next: a tenant
+// may have half of what the other tenants leave in flight, and a group an eighth of what its tenant's others leave.
 
 const (
-	// A group with maxInFlight messages in flight gets no more, so that one tenant can't take all the workers.
+	tenantDivisor = 2
+	groupDivisor  = 8
+	// maxInFlight is for one group: enough to keep a subscription's 50 requests going.
 	maxInFlight = 64
 	// An operator holds every dead letter at once to see them all. This is about what SQS allows.
 	maxDeadLettersInFlight = 120_000
@@ -12,47 +26,101 @@ const (
 // drained is the cursor of a group that has no message waiting.
 var drained = position{due: never}
 
-// A group is what a queue remembers of one tenant's messages.
-type group struct {
+// groupName joins a message's Group and Subgroup with a space, which neither may hold.
+func groupName(m port.Message) string { return strings.TrimSuffix(m.Group+" "+m.Subgroup, " ") }
+
+func tenantName(group string) string {
+	name, _, _ := strings.Cut(group, " ")
+	return name
+}
+
+// A node is a tenant or a group, as the heap that it is in sees it.
+type node struct {
 	name string
-	// No message waits before cursor. Scans start there, past the tombstones.
-	cursor   position
+	// due is when its next message can be received.
+	due      int64
 	inFlight int
-	// servedAt puts a group that was just served behind the others that are due. sequence breaks ties.
+	// servedAt puts one that was just served behind the others that are due. sequence breaks ties.
 	servedAt int64
 	sequence uint64
-	// heapIndex is the group's index in groups.ready, or -1.
+	// heapIndex is its index in the heap, or -1.
 	heapIndex int
 }
 
-// readyAt is when the group can next be served.
-func (g *group) readyAt() int64 { return max(g.cursor.due, g.servedAt) }
+// readyAt is when it can next be served.
+func (n *node) readyAt() int64 { return max(n.due, n.servedAt) }
 
-// groups schedules a queue's groups round-robin. It knows only groups that have messages.
-type groups struct {
-	byName map[string]*group
+// A tenant is the groups whose messages have one port.Message.Group.
+type tenant struct {
+	node
+	groups int
 	// ready holds the groups that have a message waiting and room for it in flight.
-	ready        groupHeap
-	lastSequence uint64
-	// maxInFlight is for each group.
-	maxInFlight int
+	ready nodeHeap
 }
 
-// first returns the group to serve next, or nil.
-func (gs *groups) first() *group {
-	if len(gs.ready) == 0 {
-		return nil
-	}
-	return gs.ready[0]
+// A group is what a queue remembers of the messages that have one Group and Subgroup.
+type group struct {
+	node
+	tenant *tenant
+	// No message waits before cursor. Scans start there, past the tombstones.
+	cursor position
 }
+
+// groups knows only the tenants and groups that have messages. One that has no room is
+// left out of its heap. It has a message in flight then, and is looked at again when that ends.
+type groups struct {
+	byName  map[string]*group
+	tenants map[string]*tenant
+	// ready holds the tenants that have a ready group and room in flight.
+	ready        nodeHeap
+	lastSequence uint64
+
+	inFlight, capacity int
+	// reservesRoom is false for dead letters, of which one group may take the whole capacity.
+	reservesRoom bool
+}
+
+func newGroups(capacity int, reservesRoom bool) groups {
+	return groups{byName: map[string]*group{}, tenants: map[string]*tenant{}, capacity: capacity, reservesRoom: reservesRoom}
+}
+
+// first returns the group to serve next and the time from which it can be, or nil.
+func (gs *groups) first() (_ *group, readyAt int64) {
+	for len(gs.ready) > 0 && gs.inFlight < gs.capacity {
+		t := gs.tenants[gs.ready[0].name]
+		g := gs.byName[t.ready[0].name]
+		if gs.room(g) > 0 && t.inFlight < gs.tenantLimit(t) {
+			return g, t.readyAt()
+		}
+		gs.update(g) // others have taken its room since it entered the heap
+	}
+	return nil, never
+}
+
+func (gs *groups) tenantLimit(t *tenant) int {
+	left := gs.capacity - (gs.inFlight - t.inFlight)
+	if !gs.reservesRoom {
+		return max(left, 1)
+	}
+	return max(left/tenantDivisor, 1)
+}
+
+func (gs *groups) groupLimit(g *group) int {
+	left := gs.tenantLimit(g.tenant) - (g.tenant.inFlight - g.inFlight)
+	if !gs.reservesRoom {
+		return max(left, 1)
+	}
+	return min(max(left/groupDivisor, 1), maxInFlight)
+}
+
+// room is how many more of a group's messages may be in flight.
+func (gs *groups) room(g *group) int { return gs.groupLimit(g) - g.inFlight }
 
 // arrive notes a new message, and reports whether its group may now be ready sooner.
 func (gs *groups) arrive(name string, at position) bool {
 	g := gs.byName[name]
 	if g == nil {
-		gs.lastSequence++
-		g = &group{name: name, cursor: drained, sequence: gs.lastSequence, heapIndex: -1}
-		gs.byName[name] = g
+		g = gs.add(name)
 	}
 	if !at.before(g.cursor) {
 		return false
@@ -61,65 +129,101 @@ func (gs *groups) arrive(name string, at position) bool {
 	return gs.update(g)
 }
 
+func (gs *groups) add(name string) *group {
+	gs.lastSequence++
+	t := gs.tenants[tenantName(name)]
+	if t == nil {
+		t = &tenant{node: node{name: tenantName(name), sequence: gs.lastSequence, heapIndex: -1}}
+		gs.tenants[t.name] = t
+	}
+	t.groups++
+	g := &group{node: node{name: name, sequence: gs.lastSequence, heapIndex: -1}, tenant: t, cursor: drained}
+	gs.byName[name] = g
+	return g
+}
+
 // served notes that a receiver took that many messages of g.
 func (gs *groups) served(g *group, cursor position, messages int, now int64) {
 	gs.lastSequence++
 	g.cursor = cursor
-	g.servedAt = now
-	g.sequence = gs.lastSequence
-	g.inFlight += messages
+	for _, n := range []*node{&g.node, &g.tenant.node} {
+		n.servedAt, n.sequence = now, gs.lastSequence
+	}
+	gs.addInFlight(g, messages)
 	gs.update(g)
 }
 
-// finished notes that one message fewer is in flight, and reports whether that
-// puts g back into the heap.
+// finished notes that one message fewer is in flight, and reports whether that may let another be taken.
 func (gs *groups) finished(g *group) bool {
-	g.inFlight--
-	return g.heapIndex < 0 && gs.update(g)
+	wasFull := gs.inFlight >= gs.capacity
+	hadNoRoom := g.heapIndex < 0 || g.tenant.heapIndex < 0
+	gs.addInFlight(g, -1)
+	return hadNoRoom && gs.update(g) || wasFull
 }
 
-// update puts g where it now belongs, and reports whether that is in the heap.
+func (gs *groups) addInFlight(g *group, messages int) {
+	g.inFlight += messages
+	g.tenant.inFlight += messages
+	gs.inFlight += messages
+}
+
+// update puts g and its tenant where they now belong, and reports whether the tenant is ready.
 func (gs *groups) update(g *group) bool {
-	isReady := g.cursor != drained && g.inFlight < gs.maxInFlight
-	switch {
-	case isReady && g.heapIndex < 0:
-		heap.Push(&gs.ready, g)
-	case isReady:
-		heap.Fix(&gs.ready, g.heapIndex)
-	case g.heapIndex >= 0:
-		heap.Remove(&gs.ready, g.heapIndex)
-	}
+	t := g.tenant
+	g.due = g.cursor.due
+	t.ready.place(&g.node, g.cursor != drained && gs.room(g) > 0)
 	if g.cursor == drained && g.inFlight == 0 {
 		delete(gs.byName, g.name)
+		t.groups--
 	}
+	if t.groups == 0 {
+		delete(gs.tenants, t.name)
+	}
+	isReady := len(t.ready) > 0 && t.inFlight < gs.tenantLimit(t)
+	if isReady {
+		t.due = t.ready[0].readyAt()
+	}
+	gs.ready.place(&t.node, isReady)
 	return isReady
 }
 
-// A groupHeap implements heap.Interface, ordered by readyAt.
-type groupHeap []*group
+// A nodeHeap implements heap.Interface, ordered by readyAt.
+type nodeHeap []*node
 
-func (h groupHeap) Len() int { return len(h) }
+// place adds a node, moves it to where it belongs, or removes it.
+func (h *nodeHeap) place(n *node, isReady bool) {
+	switch {
+	case isReady && n.heapIndex < 0:
+		heap.Push(h, n)
+	case isReady:
+		heap.Fix(h, n.heapIndex)
+	case n.heapIndex >= 0:
+		heap.Remove(h, n.heapIndex)
+	}
+}
 
-func (h groupHeap) Less(i, j int) bool {
+func (h nodeHeap) Len() int { return len(h) }
+
+func (h nodeHeap) Less(i, j int) bool {
 	return position{h[i].readyAt(), h[i].sequence}.before(position{h[j].readyAt(), h[j].sequence})
 }
 
-func (h groupHeap) Swap(i, j int) {
+func (h nodeHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
 	h[i].heapIndex, h[j].heapIndex = i, j
 }
 
-func (h *groupHeap) Push(x any) {
-	g := x.(*group)
-	g.heapIndex = len(*h)
-	*h = append(*h, g)
+func (h *nodeHeap) Push(x any) {
+	n := x.(*node)
+	n.heapIndex = len(*h)
+	*h = append(*h, n)
 }
 
-func (h *groupHeap) Pop() any {
+func (h *nodeHeap) Pop() any {
 	last := len(*h) - 1
-	g := (*h)[last]
+	n := (*h)[last]
 	(*h)[last] = nil
 	*h = (*h)[:last]
-	g.heapIndex = -1
-	return g
+	n.heapIndex = -1
+	return n
 }

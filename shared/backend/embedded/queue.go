@@ -80,21 +80,20 @@ func (q *queue) take(ctx context.Context) (messages []port.Received, next int64,
 	defer q.mu.Unlock()
 	now := q.now()
 	for len(messages) == 0 && err == nil {
-		g := q.groups.first()
+		g, readyAt := q.groups.first()
 		if g == nil {
 			return nil, q.lapse, nil
 		}
-		if g.readyAt() > now {
-			return nil, min(g.readyAt(), q.lapse), nil
+		if readyAt > now {
+			return nil, min(readyAt, q.lapse), nil
 		}
-		messages, err = q.takeFrom(g, now, port.MaxReceiveBatch)
+		messages, err = q.takeFrom(g, now, min(q.groups.room(g), port.MaxReceiveBatch))
 	}
 	return messages, 0, err
 }
 
 // takeFrom leases up to limit of g's messages that were due by then. The caller holds mu.
 func (q *queue) takeFrom(g *group, dueBy int64, limit int) ([]port.Received, error) {
-	limit = min(limit, q.groups.maxInFlight-g.inFlight)
 	var messages []port.Received
 	cursor := drained
 	waiting := span{lower: messageKey(q.name, g.name, g.cursor), upper: past(groupPrefix(q.name, g.name))}
@@ -109,7 +108,7 @@ func (q *queue) takeFrom(g *group, dueBy int64, limit int) ([]port.Received, err
 				return false, err
 			}
 			message, err := decodeMessage(value)
-			messages = append(messages, port.Received{Body: message.body, Group: g.name, Receipt: string(key)})
+			messages = append(messages, port.Received{Body: message.body, Group: g.tenant.name, Receipt: string(key)})
 			return true, err
 		})
 	})

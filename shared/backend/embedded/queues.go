@@ -16,7 +16,7 @@ const sendChunk = 512
 // queues implements port.Queues.
 type queues map[port.Queue]*queue
 
-func openQueues(db *database, clock port.Clock) (queues, error) {
+func openQueues(db *database, clock port.Clock, capacity int) (queues, error) {
 	// Counting from the start uses the monotonic clock, so that setting the
 	// time of day back holds up no message.
 	start := clock.Now()
@@ -28,12 +28,12 @@ func openQueues(db *database, clock port.Clock) (queues, error) {
 			name: name, db: db, now: now, wake: make(chan struct{}, 1),
 			// A random start keeps keys apart across restarts, even if the clock repeats itself.
 			sequence: rand.Uint64() >> 1,
-			groups:   groups{byName: map[string]*group{}, maxInFlight: maxDeadLettersInFlight},
+			groups:   newGroups(maxDeadLettersInFlight, false),
 			leases:   map[string]lease{},
 			lapse:    never,
 		}
 		if slices.Contains(port.WorkQueues, name) {
-			q.poisoned, q.groups.maxInFlight = all[port.Poisoned], maxInFlight
+			q.poisoned, q.groups = all[port.Poisoned], newGroups(capacity, true)
 		}
 		if err := q.findGroups(); err != nil {
 			return nil, err
@@ -63,7 +63,7 @@ func (all queues) Send(ctx context.Context, name port.Queue, messages ...port.Me
 		err := q.db.write(ctx, operation{durable: true, reserve: reserveBytes, apply: func(b *batch) error {
 			now := q.now()
 			for _, message := range chunk {
-				q.put(b, message.Group, now+int64(message.Delay), storedMessage{body: message.Body})
+				q.put(b, groupName(message), now+int64(message.Delay), storedMessage{body: message.Body})
 			}
 			return nil
 		}})
@@ -74,7 +74,7 @@ func (all queues) Send(ctx context.Context, name port.Queue, messages ...port.Me
 	return nil
 }
 
-// Receive returns messages of one group, and serves the groups round-robin.
+// Receive returns messages of one Group and Subgroup, and serves those round-robin.
 func (all queues) Receive(ctx context.Context, name port.Queue, wait time.Duration) ([]port.Received, error) {
 	q, err := all.find(name)
 	if err != nil {

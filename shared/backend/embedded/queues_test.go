@@ -96,6 +96,39 @@ func TestABusyGroupIsHeldBack(t *testing.T) {
 	})
 }
 
+func TestATenantWithManySubgroupsGetsOneTurnAndHalfTheRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, vfs.NewMem())
+		var messages []port.Message
+		for i := range 4000 {
+			messages = append(messages, port.Message{Body: "b", Group: "noisy", Subgroup: fmt.Sprint(i % 100)})
+		}
+		must(t, f.Send(t.Context(), port.Retries, messages...))
+		f.send(port.Retries, "quiet", 1, 0)
+		noisy := f.receive(port.Retries, 0)
+		if second := f.receive(port.Retries, 0); noisy[0].Group != "noisy" || second[0].Group != "quiet" {
+			t.Errorf("%s was served, and then %s", noisy[0].Group, second[0].Group)
+		}
+		noisy = append(noisy, f.drain(port.Retries)...)
+		if capacity := f.queues[port.Retries].groups.capacity; len(noisy) > capacity/2 || len(noisy) < capacity/3 {
+			t.Errorf("one tenant has %d of %d in flight", len(noisy), capacity)
+		}
+		must(t, f.Send(t.Context(), port.Retries, port.Message{Body: "sibling", Group: "noisy", Subgroup: "other"}))
+		if got := f.receive(port.Retries, 0); len(got) != 1 || got[0].Body != "sibling" {
+			t.Errorf("the tenant's idle subgroup got %v", got)
+		}
+		received := len(noisy)
+		for len(noisy) > 0 {
+			f.ack(port.Retries, noisy)
+			noisy = f.drain(port.Retries)
+			received += len(noisy)
+		}
+		if received != len(messages) {
+			t.Errorf("%d of %d messages came", received, len(messages))
+		}
+	})
+}
+
 func TestDelaysAreExact(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := open(t, vfs.NewMem())

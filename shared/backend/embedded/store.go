@@ -112,7 +112,7 @@ func (s *Store) load(folder folder, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	s.queues, err = openQueues(s.db, opts.Clock)
+	s.queues, err = openQueues(s.db, opts.Clock, opts.Budget.Messages)
 	return err
 }
 

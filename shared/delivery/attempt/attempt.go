@@ -51,6 +51,8 @@ type Request struct {
 	FailingSince time.Time
 	// Outcome is nil until the request has been made.
 	Outcome *destination.Outcome
+	// NoRoom says that it was not made for want of memory or a descriptor, which uses up no attempt.
+	NoRoom bool
 }
 
 // ApproachSlot sleeps until just before the request's slot, if it has one, and then
@@ -87,19 +89,30 @@ func (s *Sender) Event(ctx context.Context, sub subscription.Owned, task *record
 	return e, "", nil
 }
 
-// Send makes the request and sets its Outcome, unless it has missed its slot. A receiver's failure is not an error.
+// Send makes the request and sets its Outcome, unless it has missed its slot or found no room. A receiver's failure is not an error.
 func (s *Sender) Send(ctx context.Context, r *Request, events ...event.Event) error {
 	receiver, err := s.Open(ctx, r.Sub)
 	if err != nil {
 		return err
 	}
 	message := receiver.Render(events)
+	release, ok := s.Flow.Limiter.HoldBody(r.Sub.Key(), len(message.Body))
+	if !ok {
+		r.NoRoom = true
+		return nil
+	}
+	defer release()
 	if !s.awaitSlot(ctx, r.Slot) {
 		return nil
 	}
 	outcome := receiver.Send(ctx, message)
 	if ctx.Err() != nil {
 		return ctx.Err() // this process is stopping, which is not the receiver's failure
+	}
+	if outcome.Verdict == destination.NotSent {
+		s.Logger.WarnContext(ctx, "a webhook must wait for this process's resources", "org", r.Sub.By.Org, "subscription", r.Sub.ID, "error", outcome.Error)
+		r.NoRoom = true
+		return nil
 	}
 	r.Outcome = &outcome
 	if !outcome.OK() {
@@ -143,9 +156,7 @@ func (s *Sender) endFailing(ctx context.Context, r *Request) error {
 	if err != nil {
 		return err
 	}
-	return s.Flow.Update(ctx, &state, func(now time.Time) bool {
-		return state.Observe([]*destination.Outcome{r.Outcome}, now)
-	})
+	return s.Flow.Update(ctx, &state, func(time.Time) bool { return state.EndFailing() })
 }
 
 // disableIfStillFailing reads the state again, because another attempt may have succeeded while this one ran.

@@ -1,34 +1,49 @@
 // Package dispatch turns commits and ranges of the log into messages for the subscriptions that are owed their events.
 //
-//	                                   ┌─ unordered ──────────────────────▶ tasks
-//	commits ──▶ for each subscription ─┼─ ordered ────────────────────────▶ one wake
-//	   ▲                               └─ a content filter, out of time ──▶ a range ─┐
-//	   └───────────────────────────────── Redispatch ────────────────────────────────┘
+//	                                   ┌─ unordered ─────────────▶ tasks
+//	commits ──▶ for each subscription ─┼─ ordered ───────────────▶ one wake
+//	   ▲                 │             └─ past its share ────────▶ a range for that subscription ──┐
+//	   │                 └─ past the step's allowance ───────────▶ a range for the others ─────────┤
+//	   └──────────────────────────────────── Continue ─────────────────────────────────────────────┘
+//
+// The change stream is shared, so each organization gets one short step of it, and what is left is queued as
+// continuations. Those take their turn in the queue like any of the organization's messages, a step at a time.
 //
 // An event is matched against the selection that was in force when it was recorded, so dispatching
 // late or twice gives the same tasks. Dispatch writes no records: the worker drops the repeats.
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
-	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-const (
-	// maxUnsentMessages bounds the memory that a wide fan-out takes.
-	maxUnsentMessages = 1000
-	// filterTime is how long one call may go on starting commits. Only costly content filters come near it.
-	filterTime = time.Second
+// An allowance is what one step may queue, and the time that it may spend on matching.
+type allowance struct {
+	messages int
+	time     time.Duration
+}
+
+var (
+	// firstStep is 25 calls to SQS, for which the other organizations of the change stream's batch may have to wait.
+	firstStep = allowance{250, 20 * time.Millisecond}
+	laterStep = allowance{1000, 250 * time.Millisecond}
 )
+
+// among divides an allowance between subscriptions.
+func (a allowance) among(subscriptions int) allowance {
+	return allowance{max(a.messages/subscriptions, 1), max(a.time/time.Duration(subscriptions), time.Millisecond)}
+}
 
 // A Dispatcher queues the work that the log's commits call for.
 type Dispatcher struct {
@@ -36,16 +51,11 @@ type Dispatcher struct {
 	Directory     *access.Directory
 	Subscriptions *subscription.Store
 	Queue         *schedule.Queue
+	Budget        *budget.Budget
 	Clock         port.Clock
 }
 
-// StartFilterTimer returns a function that reports whether its caller has spent its time on content filters.
-func StartFilterTimer(clock port.Clock) (outOfTime func() bool) {
-	started := clock.Now()
-	return func() bool { return clock.Now().Sub(started) > filterTime }
-}
-
-// Dispatch queues the first attempts for these items from the Log table's change stream.
+// Dispatch takes the first step for these items from the Log table's change stream.
 func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 	byOrg := map[string][]*eventlog.Commit{}
 	for _, item := range items {
@@ -56,93 +66,78 @@ func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 		byOrg[commit.Org] = append(byOrg[commit.Org], commit)
 	}
 	for _, org := range slices.Sorted(maps.Keys(byOrg)) {
-		if err := d.dispatch(ctx, port.FirstAttempts, subscription.Key{Org: org}, byOrg[org]); err != nil {
+		commits := byOrg[org]
+		slices.SortFunc(commits, func(a, b *eventlog.Commit) int { return cmp.Compare(a.Position, b.Position) })
+		// It takes no turn at the processor, since the whole stream would wait with it.
+		messages, err := d.fanOut(ctx, fan{org: org, commits: commits, allowance: firstStep, yield: func() {}})
+		if err != nil {
+			return err
+		}
+		if err := d.Queue.Send(ctx, port.FirstAttempts, messages...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// dispatch is for one subscription or, if the key has no ID, for all of the organization's.
-func (d *Dispatcher) dispatch(ctx context.Context, queue port.Queue, to subscription.Key, commits []*eventlog.Commit) error {
-	subs, err := d.Subscriptions.Candidates(ctx, to.Org, commits)
-	if err != nil || len(subs) == 0 {
-		return err
-	}
-	principals, err := d.Directory.Principals(ctx, to.Org)
-	if err != nil {
-		return err
-	}
-	outOfTime := StartFilterTimer(d.Clock)
-	if to.ID != "" && len(commits) == 1 {
-		// owed puts work off as a range of one commit for one subscription. Putting that off again would never end.
-		outOfTime = func() bool { return false }
-	}
-	var unsent []schedule.Message
-	for _, sub := range subs {
-		if to.ID != "" && to.ID != sub.ID {
-			continue
-		}
-		messages, err := owed(subscription.Owned{Subscription: sub, By: principals.Caller(sub.Owner)}, commits, outOfTime)
-		if err != nil {
-			return err
-		}
-		unsent = append(unsent, messages...)
-		if len(unsent) >= maxUnsentMessages {
-			if err := d.Queue.Send(ctx, queue, unsent...); err != nil {
-				return err
-			}
-			unsent = nil
-		}
-	}
-	return d.Queue.Send(ctx, queue, unsent...)
+// A fan is one step's work for all of an organization's subscriptions.
+type fan struct {
+	org string
+	// commits are in the log's order. The subscriptions up to the id afterSubscription have had them.
+	commits           []*eventlog.Commit
+	afterSubscription string
+	allowance         allowance
+	// yield is called between pieces of the matching, and may wait.
+	yield func()
 }
 
-// owed returns messages for the events that sub selected when they were recorded, and that its owner may see.
-// Once out of time, it leaves content filters to the subscription's own messages, so that they hold up nobody else.
-func owed(sub subscription.Owned, commits []*eventlog.Commit, outOfTime func() bool) (messages []schedule.Message, err error) {
-	var tasks []record.Task
-	wake := false
-	for _, commit := range commits {
-		period := sub.At(commit.Position)
-		ordered := sub.Order.Covers(commit.Position)
-		putOff := period.Expression != "" && outOfTime()
-		switch {
-		case !period.Owes():
-		case ordered && (wake || !sub.Active()):
-			// One wake is enough, and an inactive subscription gets one when it is reactivated.
-		case ordered && putOff:
-			wake = true
-		case ordered:
-			var selected []record.Task
-			selected, err = appendSelected(nil, commit, period.For(sub.By))
-			wake = len(selected) > 0
-		case putOff:
-			messages = append(messages, schedule.ForRange(sub.Key(), schedule.Range{After: commit.Position - 1, Through: commit.Position}))
-		default:
-			tasks, err = appendSelected(tasks, commit, period.For(sub.By))
+// fanOut returns the step's messages, with continuations for all that it leaves.
+func (d *Dispatcher) fanOut(ctx context.Context, f fan) (messages []schedule.Message, _ error) {
+	subs, err := d.Subscriptions.Candidates(ctx, f.org, f.commits)
+	if err != nil {
+		return nil, err
+	}
+	for len(subs) > 0 && subs[0].ID <= f.afterSubscription {
+		subs = subs[1:]
+	}
+	if len(subs) == 0 {
+		return nil, nil
+	}
+	principals, err := d.Directory.Principals(ctx, f.org)
+	if err != nil {
+		return nil, err
+	}
+	share, deadline := f.allowance.among(len(subs)), d.Clock.Now().Add(f.allowance.time)
+	for i, sub := range subs {
+		if i > 0 && (len(messages) >= f.allowance.messages || d.Clock.Now().After(deadline)) {
+			for _, rest := range rangesOf(f.commits, 0) {
+				rest.AfterSubscription = subs[i-1].ID
+				messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, rest))
+			}
+			break
 		}
+		s := scan{sub: subscription.Owned{Subscription: sub, By: principals.Caller(sub.Owner)}, clock: d.Clock, yield: f.yield}
+		rest, err := s.run(f.commits, 0, share)
 		if err != nil {
 			return nil, err
 		}
-	}
-	messages = append(messages, schedule.Attempts(sub.Key(), tasks)...)
-	if wake {
-		messages = append(messages, schedule.Wake(sub.Key(), time.Time{}))
+		messages = append(messages, s.messages()...)
+		messages = append(messages, schedule.ForRanges(s.sub.Key(), rest...)...)
 	}
 	return messages, nil
 }
 
-func appendSelected(tasks []record.Task, commit *eventlog.Commit, match eventlog.Match) ([]record.Task, error) {
-	for i := range commit.Summaries {
-		summary := &commit.Summaries[i]
-		picked, err := match.Picks(commit, summary)
-		if err != nil {
-			return nil, err
+// rangesOf returns the fewest ranges that hold the commits, which are in order, without the first skip events.
+// The change stream's batches have gaps, because an organization's commits are spread over its shards.
+func rangesOf(commits []*eventlog.Commit, skip int) (ranges []schedule.Range) {
+	for _, commit := range commits {
+		last := len(ranges) - 1
+		if last >= 0 && commit.Position <= ranges[last].Through+1 {
+			ranges[last].Through = commit.Position
+			continue
 		}
-		if picked {
-			tasks = append(tasks, record.Task{EventID: commit.Cursor(summary).ID(commit.Org), EventType: summary.Type})
-		}
+		ranges = append(ranges, schedule.Range{After: commit.Position - 1, Through: commit.Position, Skip: skip})
+		skip = 0
 	}
-	return tasks, nil
+	return ranges
 }

@@ -3,11 +3,13 @@ package dispatch_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/port/porttest"
@@ -60,7 +62,9 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		r := deliverytest.New(t)
 		r.Deliveries.Engine = core.New(r.Core.Backend, core.Config{Clock: racingClock{r.Clock}, Sender: r}).Deliveries
-		filtered, ordered := r.Subscribe("a"), r.Subscribe("a")
+		filtered := r.Subscribe("a")
+		r.Clock.Advance(time.Second) // so that their ids are in this order
+		ordered := r.Subscribe("a")
 		r.Change(filtered, subscription.Settings{Filter: subscription.Set("data.n != 1")})
 		r.Change(ordered, subscription.Settings{Filter: subscription.Set("data.n != 0"), Ordered: subscription.Set(true)})
 		r.Drain(port.FirstAttempts) // the change woke the ordered one; only what dispatch queues is counted
@@ -71,8 +75,8 @@ func TestSlowFiltersAreLeftToTheirOwnMessagesAndMissNothing(t *testing.T) {
 
 		servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
 		messages := r.Drain(port.FirstAttempts)
-		if len(messages) != 4 {
-			t.Fatalf("want a message for each commit and one wake, got %v", messages)
+		if len(messages) != 3 {
+			t.Fatalf("want the first event, a range for the other events, and one for the other subscription, got %v", messages)
 		}
 		for _, message := range messages {
 			servicetest.Check(t, r.Deliveries.Deliver(t.Context(), []port.Received{message})[0])
@@ -110,5 +114,70 @@ func TestALargeRecoveryRunsInChunksThatCanBeRepeated(t *testing.T) {
 		servicetest.Check(t, errors.Join(r.Deliveries.Deliver(t.Context(), slices.Repeat(firstStep, 2))...))
 		r.Work()
 		r.WantSent(want...)
+	})
+}
+
+func publishBatch(r *deliverytest.Rig, count int) {
+	drafts := slices.Repeat([]event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}, count)
+	servicetest.Must(r.Events.Publish(r.T.Context(), r.Admin, "", drafts...))(r.T)
+}
+
+// continueAll takes the steps that the queued messages call for, and counts the tasks for each subscription and event.
+func continueAll(r *deliverytest.Rig, messages []port.Received) (tasks map[[2]string]int, largestStep int) {
+	tasks = map[[2]string]int{}
+	for ; len(messages) > 0; messages = messages[1:] {
+		m := servicetest.Must(schedule.Decode(messages[0].Body))(r.T)
+		for _, task := range m.Tasks {
+			tasks[[2]string{m.Subscription, task.EventID}]++
+		}
+		if m.Kind() == schedule.KindRedispatch {
+			servicetest.Check(r.T, r.Deliveries.Deliver(r.T.Context(), messages[:1])[0])
+			step := r.Drain(port.Retries)
+			messages, largestStep = append(messages, step...), max(largestStep, len(step))
+		}
+	}
+	return tasks, largestStep
+}
+
+func wantEachOnce(t *testing.T, tasks map[[2]string]int, want int) {
+	t.Helper()
+	if len(tasks) != want || slices.Max(slices.Collect(maps.Values(tasks))) != 1 {
+		t.Errorf("got %d different tasks, want %d, and each once", len(tasks), want)
+	}
+}
+
+func TestAWideFanOutTakesOneShortStepOfTheChangeStream(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		for range 300 {
+			r.Subscribe("a")
+		}
+		publishBatch(r, 25)
+		publishBatch(r, 1)
+		publishBatch(r, 25)
+		commits := r.Tables.TakeCommits()
+		// As on AWS, the batch has a gap and is out of order.
+		servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), []port.Item{commits[2], commits[0]}))
+		first := r.Drain(port.FirstAttempts)
+		tasks, largestStep := continueAll(r, first)
+		if len(first) > 260 || largestStep > 1010 {
+			t.Errorf("the first step queued %d messages, and another %d", len(first), largestStep)
+		}
+		wantEachOnce(t, tasks, 300*50)
+	})
+}
+
+func TestACostlyFilterGoesThroughOneCommitInManySteps(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		r.Deliveries.Engine = core.New(r.Core.Backend, core.Config{Clock: racingClock{r.Clock}, Sender: r}).Deliveries
+		r.Change(r.Subscribe("a"), subscription.Settings{Filter: subscription.Set("data == 1")})
+		publishBatch(r, 20)
+		servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
+		tasks, largestStep := continueAll(r, r.Drain(port.FirstAttempts))
+		if largestStep != 2 {
+			t.Errorf("a step that was out of time queued %d messages, want one event and the rest", largestStep)
+		}
+		wantEachOnce(t, tasks, 20)
 	})
 }

@@ -5,18 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/eventlog"
-	"github.com/eventail-dev/eventail/shared/port"
-	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// A range is worked through in chunks. The rest is queued before a chunk's message is acknowledged, so a
-// range of any length survives crashes and fits into a Lambda's time. All that comes of it goes to the
-// queue of retries, so that it delays no new event.
-//
-// A chunk ends at either of these, which is a second or two of work.
+// A chunk ends at either of these.
 const (
 	maxChunkCommits = 500
 	maxChunkEvents  = 2000
@@ -38,6 +31,7 @@ func Between(ctx context.Context, log *eventlog.Log, org string, since, until ti
 // ReadChunk returns the first commits of a range, and the rest of the range. It skips what has expired.
 func ReadChunk(ctx context.Context, log *eventlog.Log, org string, over schedule.Range) (commits []*eventlog.Commit, rest schedule.Range, _ error) {
 	rest = over
+	rest.Skip = 0
 	events, bytes := 0, 0
 	for commit, err := range log.Commits(ctx, org, over.After+1, min(over.Through, over.After+maxChunkCommits)) {
 		if errors.Is(err, eventlog.ErrCursorExpired) {
@@ -57,42 +51,4 @@ func ReadChunk(ctx context.Context, log *eventlog.Log, org string, over schedule
 		}
 	}
 	return commits, rest, nil
-}
-
-// Redispatch dispatches the first chunk of a range again, and queues the rest.
-func (d *Dispatcher) Redispatch(ctx context.Context, to subscription.Key, over schedule.Range) error {
-	commits, rest, err := ReadChunk(ctx, d.Log, to.Org, over)
-	if err != nil {
-		return err
-	}
-	if err := d.dispatch(ctx, port.Retries, to, commits); err != nil {
-		return err
-	}
-	return d.Queue.Send(ctx, port.Retries, schedule.ForRanges(to, rest)...)
-}
-
-// Recover queues the first chunk of an unordered subscription's recovery, and the rest as a range. Unlike
-// Redispatch, it includes the events of times when the subscription was inactive.
-func (d *Dispatcher) Recover(ctx context.Context, sub subscription.Owned, over schedule.Range) error {
-	commits, rest, err := ReadChunk(ctx, d.Log, sub.By.Org, over)
-	if err != nil {
-		return err
-	}
-	var tasks []record.Task
-	outOfTime := StartFilterTimer(d.Clock)
-	for _, commit := range commits {
-		period := sub.At(commit.Position)
-		tasks, err = appendSelected(tasks, commit, period.For(sub.By))
-		if err != nil {
-			return err
-		}
-		if outOfTime() {
-			rest.After = commit.Position
-			break
-		}
-	}
-	if err := d.Queue.Send(ctx, port.Retries, schedule.Attempts(sub.Key(), record.Recoveries(tasks, over.Round))...); err != nil {
-		return err
-	}
-	return d.Queue.Send(ctx, port.Retries, schedule.ForRanges(sub.Key(), rest)...)
 }

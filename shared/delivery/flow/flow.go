@@ -3,7 +3,7 @@
 // Three controls share one stored State, which all processes read:
 //
 //   - the breaker holds back the deliveries of a receiver that keeps stalling;
-//   - the concurrency cap holds a slow receiver to MaxConcurrency requests at once;
+//   - the window caps a receiver's requests in flight, and grows with its answers up to MaxConcurrency;
 //   - the rate limit, if the subscription has one, gives each request a slot in time.
 //
 // Being held back uses up no attempt. The breaker is the one control with states:
@@ -15,7 +15,7 @@
 //	       not stall
 //
 // Every rule is a function of the state and the time, and touches no storage. Store reads
-// and writes the state, and Limiter holds the cap within one process, with no storage at all.
+// and writes the state, and Limiter shares out one process's workers and connections.
 package flow
 
 import (
@@ -27,13 +27,14 @@ import (
 )
 
 // A State is what all processes know of a subscription's receiver. Each attempt
-// reads it, but while the receiver is healthy and has no rate limit, none writes it.
+// reads it, but once the receiver has proved quick, and unless it has a rate limit, none writes it.
 type State struct {
 	port.Stored `json:"-"`
 	// Epoch is the subscription's. In a new one, all but the rate limit starts afresh.
 	Epoch string `json:"endpoint"`
 	// FailingSince is the first failure since the last success.
 	FailingSince time.Time `json:"failingSince,omitzero"`
+	Standing     Standing  `json:"standing,omitzero"`
 	Breaker      breaker   `json:"breaker,omitzero"`
 	InFlight     inFlight  `json:"crowd,omitzero"`
 	RateLimit    rateLimit `json:"pace,omitzero"`
@@ -44,9 +45,11 @@ type Demand struct {
 	// ID tells these requests from others that are in flight.
 	ID    string
 	Count int
-	// Manual says that a client asked for this one request. It bypasses the breaker, the cap and the
-	// rate limit's reservations, since the client is finding out whether the receiver works.
+	// Manual says that a client asked for this one request. It bypasses the breaker, a small window and
+	// the rate limit's reservations, since the client is finding out whether the receiver works.
 	Manual bool
+	// Shared says that other processes deliver too, and FirstAttempts that the requests came by that queue.
+	Shared, FirstAttempts bool
 	// Rate is the limit, or 0, of that Version of the subscription.
 	Rate    float64
 	Version Version
@@ -60,13 +63,15 @@ type Grant struct {
 	id string
 	// probe says that a half-open breaker allowed the request.
 	probe bool
+	// Counted says that other processes know of the requests.
+	Counted bool
 
 	// Allowed is how many may be made now. Under a rate limit, Slots has the time for each.
 	Allowed int
 	Slots   []time.Time
 	// Reserved got no slot soon enough, and come back with a reservation.
 	Reserved []Reserved
-	// Deferred is how many the breaker or the cap held back. They ask again after about Wait.
+	// Deferred is how many the breaker or the window held back. They ask again after about Wait.
 	Deferred int
 	Wait     time.Duration
 }
@@ -74,17 +79,23 @@ type Grant struct {
 // Acquire answers a demand, and reports whether that changed the state.
 func (s *State) Acquire(demand Demand, now time.Time) (grant Grant, changed bool) {
 	grant = Grant{id: demand.ID, Allowed: demand.Count}
-	circuit := s.Breaker.state(now)
+	circuit, window := s.Breaker.state(now), s.Standing.Window()
+	if demand.Manual {
+		circuit, window = closed, MaxConcurrency
+	}
+	grant.Counted = demand.Shared && s.counting()
 	switch {
 	case demand.Rate > 0 && demand.Version < s.RateLimit.Version:
 		grant.Allowed, grant.Wait = 0, demand.Deferrals.Backoff() // the subscription has changed since it was read
-	case demand.Manual:
 	case circuit == open:
 		grant.Allowed, grant.Wait = 0, s.Breaker.pause(now)
+	case demand.Shared && demand.FirstAttempts && s.Standing.TiesUpWorkers():
+		// Each queue has its own Lambdas. Those for new events are kept free by passing this to the queue of retries.
+		grant.Allowed = 0
 	case circuit == halfOpen:
 		grant.Allowed, grant.Wait = 1, s.Breaker.pause(now)
-	case s.InFlight.counting(now):
-		grant.Allowed, grant.Wait = min(demand.Count, s.InFlight.room(now)), demand.Deferrals.Backoff()
+	case grant.Counted:
+		grant.Allowed, grant.Wait = min(demand.Count, s.InFlight.room(window, now)), demand.Deferrals.Backoff()
 	}
 	grant.Deferred = demand.Count - grant.Allowed
 
@@ -96,12 +107,12 @@ func (s *State) Acquire(demand Demand, now time.Time) (grant Grant, changed bool
 	if grant.Allowed == 0 {
 		return grant, changed
 	}
-	if circuit == halfOpen && !demand.Manual {
+	if circuit == halfOpen {
 		grant.probe = true
 		s.Breaker.startProbe(now)
 		changed = true
 	}
-	if s.InFlight.counting(now) {
+	if grant.Counted {
 		s.InFlight.add(grant.id, grant.Allowed, now)
 		changed = true
 	}
@@ -111,6 +122,9 @@ func (s *State) Acquire(demand Demand, now time.Time) (grant Grant, changed bool
 // Release ends a grant with the outcomes of its requests, and reports whether that changed the state.
 func (s *State) Release(grant *Grant, outcomes []*destination.Outcome, now time.Time) (changed bool) {
 	changed = s.InFlight.remove(grant.id, now)
+	if grant.Counted && s.InFlight.observe(outcomes) {
+		changed = true
+	}
 	if grant.probe && len(outcomes) == 0 && s.Breaker.tripped() {
 		s.Breaker.ProbeAt = now // no request was made after all, so the next may probe
 		changed = true
@@ -123,13 +137,21 @@ func (s *State) Observe(outcomes []*destination.Outcome, now time.Time) (changed
 	if len(outcomes) == 0 {
 		return false
 	}
-	before := s.FailingSince
+	before, standing := s.FailingSince, s.Standing
+	s.Standing = standing.after(outcomes)
 	if slices.ContainsFunc(outcomes, (*destination.Outcome).OK) {
 		s.FailingSince = time.Time{}
 	} else if before.IsZero() {
 		s.FailingSince = outcomes[0].At.UTC()
 	}
-	return s.Breaker.observe(outcomes, now) || !s.FailingSince.Equal(before)
+	return s.Breaker.observe(outcomes, now) || !s.FailingSince.Equal(before) || s.Standing != standing
+}
+
+// EndFailing takes in a success ahead of Observe, and reports whether that changed the state.
+func (s *State) EndFailing() (changed bool) {
+	changed = !s.FailingSince.IsZero()
+	s.FailingSince = time.Time{}
+	return changed
 }
 
 // Deferrals counts the times that some work was put off without an attempt.

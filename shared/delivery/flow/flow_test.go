@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -31,12 +32,73 @@ func wantAllowed(t *testing.T, s *State, demand Demand, now time.Time, want int)
 	return &grant
 }
 
-func TestAHealthyReceiverNeedsNoWrite(t *testing.T) {
-	var s State
-	grant, changed := s.Acquire(Demand{ID: "a", Count: 10}, start)
-	if grant.Allowed != 10 || changed || s.Release(&grant, []*destination.Outcome{success}, start) {
+func answers(n int, latency time.Duration) []*destination.Outcome {
+	return slices.Repeat([]*destination.Outcome{{Verdict: destination.Accepted, Latency: latency}}, n)
+}
+
+// after returns the state of a receiver that has answered five messages of ten requests, from any process.
+func after(latency time.Duration) *State {
+	s := new(State)
+	for range 5 {
+		grant, _ := s.Acquire(Demand{ID: "earlier", Count: 10, Shared: true}, start)
+		s.Release(&grant, answers(10, latency), start)
+	}
+	return s
+}
+
+func TestAQuickReceiverNeedsNoWrite(t *testing.T) {
+	s := after(249 * time.Millisecond)
+	grant, changed := s.Acquire(Demand{ID: "a", Count: 10, Shared: true}, start)
+	if grant.Allowed != 10 || changed || s.Release(&grant, answers(10, 0), start) {
 		t.Errorf("got %+v and the state %+v", grant, s)
 	}
+}
+
+func TestAWindowGrowsWithAnswersAndShrinksWithStalls(t *testing.T) {
+	var s State
+	for i, step := range []struct {
+		outcomes []*destination.Outcome
+		want     Standing
+	}{
+		{stalls(1), Standing{Stalling, 10}},
+		{[]*destination.Outcome{quickFailure}, Standing{Prompt, 20}},
+		{[]*destination.Outcome{stall, success}, Standing{Slow, 40}},
+		{answers(1, time.Second), Standing{Prompt, 50}},
+		{stalls(1), Standing{Slow, 25}},
+		{stalls(1), Standing{Stalling, 12}},
+	} {
+		s.Observe(step.outcomes, start)
+		if s.Standing != step.want {
+			t.Fatalf("after step %d the standing is %+v, want %+v", i, s.Standing, step.want)
+		}
+	}
+}
+
+func TestProcessesShareAWindowFromTheFirstRequest(t *testing.T) {
+	var s State
+	wantAllowed(t, &s, Demand{ID: "a", Count: 7, Shared: true}, start, 7)
+	wantAllowed(t, &s, Demand{ID: "b", Count: 7, Shared: true}, start, 3)
+	wantAllowed(t, &s, Demand{ID: "test", Count: 1, Shared: true, Manual: true}, start, 1)
+}
+
+func TestAReceiverThatTakes900MillisecondsNeverHasMoreThan50(t *testing.T) {
+	s, allowed := after(900*time.Millisecond), 0
+	for i := range 500 {
+		grant, _ := s.Acquire(Demand{ID: fmt.Sprint(i), Count: 10 - 9*(i%2), Shared: true, Manual: i%2 == 1}, at(3600))
+		allowed += grant.Allowed
+	}
+	if allowed != 50 {
+		t.Errorf("a burst after an idle hour has %d in flight", allowed)
+	}
+}
+
+func TestASlowReceiversRequestsLeaveTheQueueOfFirstAttempts(t *testing.T) {
+	s := after(3 * time.Second)
+	if grant := wantAllowed(t, s, Demand{Count: 10, Shared: true, FirstAttempts: true}, start, 0); grant.Deferred != 10 || grant.Wait != 0 {
+		t.Errorf("got %+v, want all passed on at once", grant)
+	}
+	wantAllowed(t, s, Demand{Count: 10, Shared: true}, start, 10)
+	wantAllowed(t, s, Demand{Count: 10, FirstAttempts: true}, start, 10)
 }
 
 func TestOnlyFiveStallsInARowOpenTheBreaker(t *testing.T) {
@@ -89,18 +151,19 @@ func TestThePauseIsAQuarterOfTheOutageWithinLimits(t *testing.T) {
 	}
 }
 
-func TestASlowReceiverIsCappedUntilRequestsEndOrExpire(t *testing.T) {
-	var s State
-	first := wantAllowed(t, &s, Demand{ID: "first", Count: 45}, start, 45)
-	s.MarkSlow(first, at(1))
-	if grant := wantAllowed(t, &s, Demand{ID: "second", Count: 10, Deferrals: 3}, at(2), 5); grant.Deferred != 5 || grant.Wait != 8*time.Second {
+func TestAReceiverThatSlowsDownIsCappedUntilRequestsEndOrExpire(t *testing.T) {
+	s := after(0)
+	first := wantAllowed(t, s, Demand{ID: "first", Count: 45, Shared: true}, start, 45)
+	s.StartCounting(first, at(1))
+	if grant := wantAllowed(t, s, Demand{ID: "second", Count: 10, Deferrals: 3, Shared: true}, at(2), 5); grant.Deferred != 5 || grant.Wait != 8*time.Second {
 		t.Errorf("got %+v, want five deferred for 8 s", grant)
 	}
-	wantAllowed(t, &s, Demand{ID: "third", Count: 1}, at(3), 0)
+	wantAllowed(t, s, Demand{ID: "third", Count: 1, Shared: true}, at(3), 0)
 	s.Release(first, nil, at(4))
-	wantAllowed(t, &s, Demand{ID: "fourth", Count: 50}, at(5), 45)
-	wantAllowed(t, &s, Demand{ID: "fifth", Count: 50}, at(22), 5)  // the second's process has died
-	wantAllowed(t, &s, Demand{ID: "sixth", Count: 60}, at(31), 60) // it is slow no longer
+	wantAllowed(t, s, Demand{ID: "fourth", Count: 50, Shared: true}, at(5), 45)
+	fifth := wantAllowed(t, s, Demand{ID: "fifth", Count: 50, Shared: true}, at(22), 5) // the second's process has died
+	s.Release(fifth, answers(20, 0), at(22))
+	wantAllowed(t, s, Demand{ID: "sixth", Count: 60, Shared: true}, at(22), 60) // it is quick again
 }
 
 func TestTheRateLimitGivesSlotsAndThenReservations(t *testing.T) {

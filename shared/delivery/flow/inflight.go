@@ -8,21 +8,20 @@ import (
 )
 
 const (
-	// MaxConcurrency caps the requests to one subscription.
-	MaxConcurrency = 50
-	// SlowLatency is how long requests are in flight before their receiver counts as slow.
-	SlowLatency = time.Second
-	// slowMemory is how long it counts as slow after that.
-	slowMemory = 30 * time.Second
+	// QuickLatency is the time within which a receiver must keep answering to go uncounted.
+	QuickLatency = 250 * time.Millisecond
+	// quickAnswers is how many such answers in a row end the counting.
+	quickAnswers = 20
 	// groupLife outlasts a request, and the wait for its slot.
 	groupLife = destination.Timeout + 5*time.Second
 )
 
-// inFlight holds MaxConcurrency across processes. Counting requests costs two
-// writes, so it is done only for a slow receiver: a quick one can't tie up many workers.
+// inFlight holds a receiver's window across processes. Counting a message's requests costs two writes to one
+// item, which a quick receiver's rate would overrun. So it stops once the receiver has proved quick, until it is not.
 type inFlight struct {
-	SlowUntil time.Time `json:"slowUntil,omitzero"`
-	Groups    []group   `json:"parties,omitempty"`
+	// Quick counts the quick answers since the last that was not, up to quickAnswers.
+	Quick  int     `json:"quick,omitzero"`
+	Groups []group `json:"parties,omitempty"`
 }
 
 // A group is the requests of one grant.
@@ -33,26 +32,40 @@ type group struct {
 	Until time.Time `json:"until"`
 }
 
-// MarkSlow starts or extends the counting, because a grant's requests have been in flight for SlowLatency.
-// Requests that began before the counting are added only while there is room, which bounds the item's size.
-func (s *State) MarkSlow(grant *Grant, now time.Time) {
-	s.InFlight.SlowUntil = now.Add(slowMemory)
-	s.InFlight.remove(grant.id, now)
-	if s.InFlight.room(now) > 0 {
-		s.InFlight.add(grant.id, grant.Allowed, now)
-	}
+// counting reports whether processes count their requests to the receiver together.
+func (s *State) counting() bool {
+	return s.InFlight.Quick < quickAnswers || s.Standing.Window() < MaxConcurrency
 }
 
-func (f *inFlight) counting(now time.Time) bool { return now.Before(f.SlowUntil) }
+// StartCounting is for a grant that was not counted, and whose requests have been in flight for QuickLatency.
+// They are added only while there is room, which bounds the item's size. It reports whether the state changed.
+func (s *State) StartCounting(grant *Grant, now time.Time) (changed bool) {
+	changed = s.InFlight.Quick > 0
+	s.InFlight.Quick = 0
+	if s.InFlight.room(MaxConcurrency, now) == 0 {
+		return changed
+	}
+	s.InFlight.add(grant.id, grant.Allowed, now)
+	return true
+}
 
-func (f *inFlight) room(now time.Time) int {
-	room := MaxConcurrency
+// observe counts quick answers, and reports whether the count changed.
+func (f *inFlight) observe(outcomes []*destination.Outcome) (changed bool) {
+	before := f.Quick
+	f.Quick = min(f.Quick+len(outcomes), quickAnswers)
+	if slices.ContainsFunc(outcomes, func(o *destination.Outcome) bool { return o.Latency >= QuickLatency }) {
+		f.Quick = 0
+	}
+	return f.Quick != before
+}
+
+func (f *inFlight) room(window int, now time.Time) int {
 	for _, g := range f.Groups {
 		if g.Until.After(now) {
-			room -= g.Size
+			window -= g.Size
 		}
 	}
-	return max(room, 0)
+	return max(window, 0)
 }
 
 func (f *inFlight) add(id string, size int, now time.Time) {

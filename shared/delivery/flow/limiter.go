@@ -5,57 +5,144 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// LimiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
-const LimiterWait = 10 * time.Second
+const (
+	// limiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
+	limiterWait = 10 * time.Second
+	// busyTime is how long a request counts as work for the processor. After that, it is waiting for its receiver.
+	busyTime = 50 * time.Millisecond
+	// smallBody is covered by what the budget allows for each connection.
+	smallBody = 16 << 10
+	// rememberedStandings take about 2 MiB. One that is forgotten is read again when it matters.
+	rememberedStandings = 10_000
+)
 
-// A Limiter keeps one process's requests to each subscription within MaxConcurrency. The zero value is ready.
+// A Limiter shares out what one process has for delivery. A request takes three things, in this order:
+//
+//  1. A place in its subscription's window.
+//  2. A worker, for busyTime at most. Without that bound, a wide fan-out to quick receivers would
+//     keep a thousand goroutines runnable, and every publish would queue behind them.
+//  3. A connection.
+//
+// In the budget's pools, a subscription whose receiver is prompt is a member of its own. All of an organization's
+// untried ones are one member, and its slow and stalling ones another, so however many hang, the prompt ones find room.
+// And only a receiver that has been answering is waited for, so no hanging one has messages in flight for nothing.
 type Limiter struct {
+	budget *budget.Budget
+	// read returns a subscription's stored standing.
+	read      func(context.Context, subscription.Key) (Standing, error)
+	standings *lru.Cache[subscription.Key, Standing]
+
 	mu sync.Mutex
-	// inUse holds only the subscriptions that someone is sending to or waiting for.
-	inUse map[subscription.Key]*sharedSemaphore
+	// windows holds only the subscriptions that someone is sending to or waiting for.
+	windows map[subscription.Key]*window
 }
 
-type sharedSemaphore struct {
-	*semaphore.Weighted
-	users int
+// NewLimiter returns a limiter that calls read for the standings that it has not been told.
+func NewLimiter(b *budget.Budget, read func(context.Context, subscription.Key) (Standing, error)) *Limiter {
+	standings, _ := lru.New[subscription.Key, Standing](rememberedStandings) // fails only if the size is not positive
+	return &Limiter{budget: b, read: read, standings: standings, windows: map[subscription.Key]*window{}}
 }
 
-// Acquire waits for room for n requests. Unless it gives up, the caller must call release.
-func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int) (release func(), ok bool) {
-	room := l.addUser(sub, +1)
-	if !room.TryAcquire(int64(n)) { // tried first, to save a timer
-		ctx, cancel := context.WithTimeout(ctx, LimiterWait)
-		defer cancel()
-		if room.Acquire(ctx, int64(n)) != nil {
-			l.addUser(sub, -1)
-			return nil, false
+// Acquire returns room for n requests, which the caller must Release, or nil if they must come again
+// later. A manual request may go beyond the window, since its client is finding out whether the receiver works.
+func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manual bool) (*Room, error) {
+	standing, known := l.standings.Get(sub)
+	if !known {
+		// While the process has room to spare, the standing makes no difference and is not worth a read.
+		if room := l.acquire(ctx, sub, Standing{}, n, manual, 0); room != nil {
+			return room, nil
 		}
+		stored, err := l.read(ctx, sub)
+		if err != nil {
+			return nil, err
+		}
+		standing = l.learn(sub, stored)
 	}
-	return func() {
-		room.Release(int64(n))
-		l.addUser(sub, -1)
-	}, true
+	room := l.acquire(ctx, sub, standing, n, manual, limiterWait)
+	if room != nil || standing.Speed != Untried {
+		return room, nil
+	}
+	standing, _ = l.standings.Get(sub)
+	if standing.Speed == Untried {
+		return nil, nil
+	}
+	return l.acquire(ctx, sub, standing, n, manual, limiterWait), nil // its first answer came during the wait
 }
 
-func (l *Limiter) addUser(sub subscription.Key, change int) *semaphore.Weighted {
+// Note tells the limiter a subscription's present standing.
+func (l *Limiter) Note(sub subscription.Key, standing Standing) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.inUse == nil {
-		l.inUse = map[subscription.Key]*sharedSemaphore{}
+	l.standings.Add(sub, standing)
+	if w := l.windows[sub]; w != nil {
+		w.resize(standing.Window())
 	}
-	shared := l.inUse[sub]
-	if shared == nil {
-		shared = &sharedSemaphore{Weighted: semaphore.NewWeighted(MaxConcurrency)}
-		l.inUse[sub] = shared
+}
+
+// learn is Note for a standing that was read, and that one which was noted meanwhile overrules.
+func (l *Limiter) learn(sub subscription.Key, stored Standing) Standing {
+	if noted, ok := l.standings.Get(sub); ok {
+		return noted
 	}
-	shared.users += change
-	if shared.users == 0 {
-		delete(l.inUse, sub)
+	l.Note(sub, stored)
+	return stored
+}
+
+func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing Standing, n int, manual bool, wait time.Duration) *Room {
+	r := &Room{limiter: l, sub: sub, window: l.openWindow(sub, standing), holder: holderOf(sub, standing)}
+	deadline := time.Now().Add(wait)
+	windowDeadline, connectionDeadline := deadline, deadline
+	switch {
+	case manual || wait == 0:
+	case standing.Speed == Untried:
+		windowDeadline, connectionDeadline = r.window.openedAt.Add(QuickLatency), time.Time{}
+	case standing.Speed == Stalling:
+		windowDeadline, connectionDeadline = time.Time{}, time.Time{}
 	}
-	return shared.Weighted
+	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeWorkers(ctx, n, deadline) && r.takeConnections(ctx, n, connectionDeadline) {
+		return r
+	}
+	r.Release()
+	return nil
+}
+
+func holderOf(sub subscription.Key, standing Standing) budget.Holder {
+	switch standing.Speed {
+	case Prompt:
+		return budget.Holder{Org: sub.Org, Member: sub.ID}
+	case Untried:
+		return budget.Holder{Org: sub.Org, Member: "untried receivers"}
+	}
+	return budget.Holder{Org: sub.Org, Member: "slow receivers"}
+}
+
+func (l *Limiter) openWindow(sub subscription.Key, standing Standing) *window {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := l.windows[sub]
+	if w == nil {
+		w = newWindow(standing.Window())
+		l.windows[sub] = w
+	}
+	w.users++
+	return w
+}
+
+// HoldBody counts a request's body against the process's memory, if there is room for it now.
+func (l *Limiter) HoldBody(sub subscription.Key, bytes int) (release func(), ok bool) {
+	if bytes <= smallBody {
+		return func() {}, true
+	}
+	standing, _ := l.standings.Get(sub)
+	holder := holderOf(sub, standing)
+	if standing.Speed == Prompt {
+		holder.Member = "prompt receivers" // as one member, they leave the organization room for its own requests
+	}
+	return func() { l.budget.Work.Release(holder, int64(bytes)) }, l.budget.Work.TryAcquire(holder, int64(bytes))
 }

@@ -1,32 +1,107 @@
 package flow
 
 import (
+	"context"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-func TestTheLimiterHoldsOneSubscriptionBackAndForgetsIdleOnes(t *testing.T) {
+// A limiterTest has a limiter with 100 connections, whose stored standings are in stored.
+type limiterTest struct {
+	*testing.T
+	*Limiter
+	stored map[subscription.Key]Standing
+}
+
+func withLimiter(t *testing.T, test func(limiterTest)) {
 	synctest.Test(t, func(t *testing.T) {
-		var limiter Limiter
-		acquire := func(id string, n int, wantOK bool, wantWait time.Duration) (release func()) {
-			t.Helper()
-			started := time.Now()
-			release, ok := limiter.Acquire(t.Context(), subscription.Key{ID: id}, n)
-			if ok != wantOK || time.Since(started) != wantWait {
-				t.Fatalf("%d for %s: got %t after %s, want %t after %s", n, id, ok, time.Since(started), wantOK, wantWait)
-			}
-			return release
-		}
-		time.AfterFunc(12*time.Second, acquire("busy", 50, true, 0))
-		acquire("other", 50, true, 0)()
-		acquire("busy", 1, false, 10*time.Second)
-		acquire("busy", 1, true, 2*time.Second)()
+		b := budget.New(budget.DefaultMemory, 4096)
+		b.Receivers, b.Workers = budget.NewPool(100, 0.75), budget.NewPool(128, 0.75)
+		stored := map[subscription.Key]Standing{}
+		read := func(_ context.Context, sub subscription.Key) (Standing, error) { return stored[sub], nil }
+		test(limiterTest{t, NewLimiter(b, read), stored})
+	})
+}
+
+func (l limiterTest) want(sub subscription.Key, n int, wantRoom bool, wantWait time.Duration) *Room {
+	l.Helper()
+	started := time.Now()
+	room, err := l.Acquire(l.Context(), sub, n, false)
+	if err != nil || (room != nil) != wantRoom || time.Since(started) != wantWait {
+		l.Fatalf("%d for %v: got %t after %s (%v), want %t after %s", n, sub, room != nil, time.Since(started), err, wantRoom, wantWait)
+	}
+	return room
+}
+
+var someone = subscription.Key{Org: "acme", ID: "sub"}
+
+func TestAPromptReceiverIsWaitedForAndAnIdleOneLeavesNothingHeld(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.stored[someone] = Standing{Prompt, 50}
+		time.AfterFunc(12*time.Second, l.want(someone, 50, true, 0).Release)
+		l.want(someone, 1, false, 10*time.Second)
+		l.want(someone, 1, true, 2*time.Second).Release()
 		synctest.Wait()
-		if len(limiter.inUse) != 0 {
-			t.Errorf("it still holds %v", limiter.inUse)
+		if len(l.windows) != 0 || l.budget.Receivers.Held() != 0 || l.budget.Workers.Held() != 0 {
+			t.Errorf("it still holds %v, %d connections and %d workers", l.windows, l.budget.Receivers.Held(), l.budget.Workers.Held())
+		}
+	})
+}
+
+func TestAnUntriedReceiverGetsTenRequestsUntilItAnswers(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.want(someone, 10, true, 0)
+		l.want(someone, 1, false, 250*time.Millisecond)
+		l.want(someone, 1, false, 0)
+		if test, _ := l.Acquire(t.Context(), someone, 1, true); test == nil {
+			t.Error("a test send found no room")
+		}
+		l.Note(someone, Standing{Prompt, 20})
+		l.want(someone, 9, true, 0)
+		l.want(someone, 1, false, 10*time.Second)
+	})
+}
+
+func TestAWindowShrinksAsRequestsEnd(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.Note(someone, Standing{Prompt, 50})
+		room := l.want(someone, 50, true, 0)
+		l.Note(someone, Standing{Stalling, 12})
+		room.Keep(11)
+		l.want(someone, 2, false, 0)
+		l.want(someone, 1, true, 0)
+	})
+}
+
+func TestHangingReceiversLeaveConnectionsToPromptOnesAndToOtherOrganizations(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		for i := range 2000 {
+			sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i)}
+			l.stored[sub] = Standing{Speed: []Speed{Untried, Stalling}[i%2]}
+			if _, err := l.Acquire(t.Context(), sub, 1, false); err != nil {
+				t.Fatal(err)
+			}
+		}
+		l.stored[someone] = Standing{Prompt, 50}
+		l.want(someone, 5, true, 0)
+		l.want(subscription.Key{Org: "neighbour", ID: "new"}, 10, true, 0)
+	})
+}
+
+func TestLargeBodiesOfHangingReceiversLeaveMemoryToPromptOnes(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		held := 0
+		for ok := true; ok; held++ {
+			_, ok = l.HoldBody(subscription.Key{Org: someone.Org, ID: fmt.Sprint(held)}, 1<<20)
+		}
+		l.Note(someone, Standing{Prompt, 50})
+		if _, ok := l.HoldBody(someone, 1<<20); !ok || held > 100 {
+			t.Errorf("the others hold %d MiB, and the prompt one got room: %t", held, ok)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
@@ -15,6 +16,15 @@ type Store struct {
 	Tables port.Tables
 	Clock  port.Clock
 	Logger *slog.Logger
+	// Limiter is told each standing that TryUpdate leaves.
+	Limiter *Limiter
+}
+
+// NewStore returns a store, with a Limiter that shares out b.
+func NewStore(tables port.Tables, clock port.Clock, logger *slog.Logger, b *budget.Budget) *Store {
+	s := &Store{Tables: tables, Clock: clock, Logger: logger}
+	s.Limiter = NewLimiter(b, s.standing)
+	return s
 }
 
 // Key is where a subscription's state is stored.
@@ -39,6 +49,15 @@ func (s *Store) Read(ctx context.Context, sub subscription.Owned) (State, error)
 	return state, nil
 }
 
+// standing may be that of an earlier epoch, which the next attempt corrects.
+func (s *Store) standing(ctx context.Context, sub subscription.Key) (Standing, error) {
+	state, err := port.GetStored[State](ctx, s.Tables, Key(sub))
+	if err != nil {
+		return Standing{}, fmt.Errorf("read flow control: %w", err)
+	}
+	return state.Standing, nil
+}
+
 // enter forgets what was learnt in another epoch. The rate limit is the subscription's, and stays.
 func (s *State) enter(epoch string) {
 	if s.Epoch != epoch {
@@ -61,4 +80,5 @@ func (s *Store) TryUpdate(ctx context.Context, sub subscription.Key, state *Stat
 	if err := s.Update(ctx, state, change); err != nil && ctx.Err() == nil {
 		s.Logger.WarnContext(ctx, "note an endpoint's health", "org", sub.Org, "subscription", sub.ID, "error", err)
 	}
+	s.Limiter.Note(sub, state.Standing)
 }

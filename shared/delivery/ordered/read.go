@@ -2,14 +2,19 @@ package ordered
 
 import (
 	"context"
+	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/dispatch"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 )
 
-// maxBatchBytes ends a batch early, at a size that most servers take.
-const maxBatchBytes = 1_000_000
+const (
+	// maxBatchBytes ends a batch early, at a size that most servers take.
+	maxBatchBytes = 1_000_000
+	// filterTime is how long one step may go on starting commits. Only costly content filters come near it.
+	filterTime = time.Second
+)
 
 // readBatch moves the cursor past the next request's events, and makes a batch of those that are not delivered yet.
 // It works on a copy, so after an error the cursor has not moved past events that are in no batch.
@@ -50,7 +55,7 @@ func (l *lease) readAhead(ctx context.Context, c *cursor) error {
 
 // takeOwed moves c through the commits that were read ahead until a batch is full, and returns the owed events that it passed.
 func (l *lease) takeOwed(c *cursor) (batch []record.Task, _ error) {
-	outOfTime := dispatch.StartFilterTimer(l.worker.Clock)
+	deadline := l.worker.Clock.Now().Add(filterTime)
 	bytes := 0
 	for len(l.ahead) > 0 {
 		commit := l.ahead[0]
@@ -76,7 +81,7 @@ func (l *lease) takeOwed(c *cursor) (batch []record.Task, _ error) {
 		}
 		c.After, c.Taken = commit.Position, 0
 		l.ahead = l.ahead[1:]
-		if outOfTime() {
+		if l.worker.Clock.Now().After(deadline) {
 			break
 		}
 	}

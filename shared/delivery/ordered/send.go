@@ -18,8 +18,12 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// maxRecordWrites is how many of a batch's records are written side by side.
-const maxRecordWrites = 50
+const (
+	// maxRecordWrites is how many of a batch's records are written side by side.
+	maxRecordWrites = 50
+	// noRoomPause is how long a batch waits when the process lacks the memory or a descriptor for it.
+	noRoomPause = 5 * time.Second
+)
 
 // sendBatch makes one attempt. Whenever it returns without one, the next step starts over from what has changed.
 func (l *lease) sendBatch(ctx context.Context) error {
@@ -47,6 +51,10 @@ func (l *lease) sendBatch(ctx context.Context) error {
 	}
 	if err := w.Sender.Send(ctx, request, events...); err != nil {
 		return err
+	}
+	if request.NoRoom {
+		l.cursor.RetryAt = w.Clock.Now().Add(noRoomPause + w.Clock.Jitter(noRoomPause)).UTC()
+		return nil
 	}
 	if request.Outcome == nil {
 		l.missedSlots = l.missedSlots.Next()

@@ -44,9 +44,7 @@ func (w *Worker) addSideTasks(ctx context.Context, m schedule.Message, tasks ...
 		return !full, nil
 	})
 	if full || port.IsConflict(err) {
-		wait := m.Deferrals.Backoff()
-		m.Deferrals = m.Deferrals.Next()
-		err = w.Queue.Postpone(ctx, m, w.Clock.Now().Add(wait+w.Clock.Jitter(wait)))
+		err = w.Queue.Defer(ctx, m)
 	}
 	if err != nil {
 		return err
@@ -59,7 +57,7 @@ func (l *lease) runSideTask(ctx context.Context) error {
 	if m.Kind() == schedule.KindRecover {
 		l.cursor.rewind(m.Range)
 		l.ahead = nil
-	} else if err := l.worker.Unordered.Attempt(ctx, l.sub, &m); err != nil {
+	} else if err := l.worker.Unordered.Attempt(ctx, l.sub, &m, nil); err != nil {
 		return err
 	}
 	l.cursor.SideTasks = l.cursor.SideTasks[1:]

@@ -11,7 +11,6 @@
 package schedule
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -85,6 +84,13 @@ type Range struct {
 	Through uint64 `json:"through"`
 	// Round, unless empty, makes this a recovery, and is the round of its tasks.
 	Round string `json:"round,omitempty"`
+
+	// These two say how far a dispatch has got. An older version ignores them, and so only repeats work.
+
+	// Skip is how many events of the first commit are done.
+	Skip int `json:"skip,omitzero"`
+	// AfterSubscription, in a range for a whole organization, is the id up to which the subscriptions are done.
+	AfterSubscription string `json:"afterSubscription,omitempty"`
 }
 
 // A Chain is the messages of KindReschedule that follow from one, each queued by the one before.
@@ -126,6 +132,11 @@ func (m *Message) Manual() bool {
 	}
 	kind := m.Tasks[0].Kind()
 	return kind == record.TestSend || kind == record.Redelivery
+}
+
+// IsNew reports whether the message is as dispatch or a client's request queued it: no retry, and never put off.
+func (m *Message) IsNew() bool {
+	return m.Deferrals == 0 && m.Reservation == flow.Reservation{} && m.Tasks[0].Kind() != record.Retry
 }
 
 // Merge adds the tasks of another message for the same subscription, if the two may pass flow control as one. It reports whether it did.
@@ -201,7 +212,7 @@ func (m *Message) encode() port.Message {
 	if err != nil {
 		panic(fmt.Sprintf("encode message: %v", err)) // it holds only ids, types and JSON
 	}
-	return port.Message{Body: string(body), Group: cmp.Or(m.Subscription, "dispatch"), Delay: max(m.Delay, 0)}
+	return port.Message{Body: string(body), Group: m.Org, Subgroup: m.Subscription, Delay: max(m.Delay, 0)}
 }
 
 // Decode reads the body of a queue's message.

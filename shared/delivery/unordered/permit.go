@@ -31,7 +31,7 @@ func (p *permit) acquire(ctx context.Context, sub subscription.Owned, jobs []*jo
 		return nil, err
 	}
 	demand := flow.Demand{
-		ID: rand.Text()[:8], Count: len(jobs), Manual: m.Manual(),
+		ID: rand.Text()[:8], Count: len(jobs), Manual: m.Manual(), Shared: p.worker.Shared, FirstAttempts: m.IsNew(),
 		Rate: sub.RateLimit, Version: flow.VersionOf(sub.Subscription), Reservation: m.Reservation, Deferrals: m.Deferrals,
 	}
 	err = p.worker.Flow.Update(ctx, &p.state, func(now time.Time) (changed bool) {
@@ -41,7 +41,7 @@ func (p *permit) acquire(ctx context.Context, sub subscription.Owned, jobs []*jo
 	if port.IsConflict(err) {
 		// Other workers won the write for seconds on end, so the receiver is as busy as it may be.
 		// Nothing was stored. Deferring the tasks keeps that from counting as a failure of their message.
-		p.grant = flow.Grant{Deferred: len(jobs), Wait: flow.SlowLatency}
+		p.grant = flow.Grant{Deferred: len(jobs), Wait: m.Deferrals.Backoff()}
 	} else if err != nil {
 		return nil, err
 	}
@@ -69,10 +69,10 @@ func (p *permit) queueAgain(ctx context.Context, tasks []record.Task) error {
 	return p.worker.Queue.Send(ctx, port.Retries, m)
 }
 
-// watchSlowness tells other processes if the requests are still in flight after flow.SlowLatency.
+// watchSlowness tells other processes if the requests are still in flight after flow.QuickLatency, unless they know of them.
 // It writes to the permit, which the caller must leave alone until it has called stop.
 func (p *permit) watchSlowness(ctx context.Context) (stop func()) {
-	if !p.worker.Shared || p.grant.Allowed == 0 {
+	if !p.worker.Shared || p.grant.Counted || p.grant.Allowed == 0 {
 		return func() {} // in a lone process, the flow.Limiter sees every request
 	}
 	var untilLastSlot time.Duration
@@ -80,11 +80,10 @@ func (p *permit) watchSlowness(ctx context.Context) (stop func()) {
 		untilLastSlot = max(slots[len(slots)-1].Sub(p.worker.Clock.Now()), 0)
 	}
 	done := make(chan struct{})
-	timer := time.AfterFunc(untilLastSlot+flow.SlowLatency, func() {
+	timer := time.AfterFunc(untilLastSlot+flow.QuickLatency, func() {
 		defer close(done)
 		p.worker.Flow.TryUpdate(ctx, p.message.To(), &p.state, func(now time.Time) bool {
-			p.state.MarkSlow(&p.grant, now)
-			return true
+			return p.state.StartCounting(&p.grant, now)
 		})
 	})
 	return func() {

@@ -48,7 +48,8 @@ type job struct {
 }
 
 // Attempt does a message's tasks, and queues again those that flow control holds back.
-func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message) error {
+// It gives back the part of room, which may be nil, that it turns out not to need.
+func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedule.Message, room *flow.Room) error {
 	flowKey := flow.Key(m.To())
 	records, items, err := w.Records.ReadWith(ctx, m.To(), m.Tasks, flowKey)
 	if err != nil {
@@ -76,6 +77,7 @@ func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedul
 	if err != nil {
 		return err
 	}
+	room.Keep(len(allowed))
 	jobs = append(jobs, allowed...)
 	stopWatching := p.watchSlowness(ctx)
 	errs := parallel.Do(len(jobs), func(i int) error { return w.run(ctx, jobs[i]) })
@@ -126,6 +128,11 @@ func (w *Worker) attempt(ctx context.Context, j *job) error {
 	}
 	if err := w.Sender.Send(ctx, &j.request, e); err != nil {
 		return err
+	}
+	if j.request.NoRoom {
+		m := schedule.Attempt(sub.Key(), *j.task)
+		m.Deferrals = j.request.Deferrals
+		return w.Queue.Defer(ctx, m)
 	}
 	if j.request.Outcome == nil {
 		return w.askForAnotherSlot(ctx, j)

@@ -3,11 +3,12 @@ package unordered_test
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
+	"os"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
@@ -70,37 +71,68 @@ func TestPromptErrorsKeepTheirSchedule(t *testing.T) {
 	})
 }
 
-// A slowReceiver takes ten seconds over each request.
-type slowReceiver struct{ inFlight atomic.Int32 }
+// A slowReceiver takes 900 ms over each request.
+type slowReceiver struct {
+	mu                   sync.Mutex
+	inFlight, peak, done int
+}
 
 func (s *slowReceiver) Send(context.Context, webhook.Request) webhook.Result {
-	s.inFlight.Add(1)
-	defer s.inFlight.Add(-1)
-	time.Sleep(10 * time.Second)
-	return webhook.Result{StatusCode: http.StatusOK}
+	const latency = 900 * time.Millisecond
+	s.mu.Lock()
+	s.inFlight++
+	s.peak = max(s.peak, s.inFlight)
+	s.mu.Unlock()
+	time.Sleep(latency)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inFlight--
+	s.done++
+	return webhook.Result{StatusCode: http.StatusOK, Latency: latency}
 }
 
 func TestTheCapOnConcurrencyHoldsAcrossProcesses(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		r, receiver := deliverytest.New(t), new(slowReceiver)
 		r.Subscribe("a")
-		r.PublishMany(200)
-		servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
 		backend := r.Store.Backend()
 		backend.Shared = true
-		var lambdas sync.WaitGroup
-		for i, message := range r.Drain(port.FirstAttempts) {
-			lambda := service.New(backend, service.Config{Sender: receiver, Clock: r.Clock})
-			lambdas.Go(func() { servicetest.Check(t, lambda.Deliveries.Deliver(t.Context(), []port.Received{message})[0]) })
-			if synctest.Wait(); i == 0 {
-				time.Sleep(2 * time.Second) // until it is known to be slow
+		for _, want := range []int{10, 20, 50, 50} {
+			r.PublishMany(100)
+			servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
+			receiver.peak = 0
+			var lambdas sync.WaitGroup
+			for _, message := range r.Drain(port.FirstAttempts) {
+				lambda := service.New(backend, service.Config{Sender: receiver, Clock: r.Clock})
+				lambdas.Go(func() { servicetest.Check(t, lambda.Deliveries.Deliver(t.Context(), []port.Received{message})[0]) })
 			}
+			lambdas.Wait()
+			if receiver.peak != want {
+				t.Errorf("after %d answers, %d requests were in flight, want %d", receiver.done, receiver.peak, want)
+			}
+			r.Clock.Advance(time.Hour)
 		}
-		if got := receiver.inFlight.Load(); got != 50 {
-			t.Errorf("%d requests are in flight, want 50", got)
-		}
-		lambdas.Wait()
 	})
+}
+
+func TestAProcessWithoutDescriptorsUsesUpNoAttempt(t *testing.T) {
+	causes := []error{
+		&net.OpError{Op: "dial", Err: os.NewSyscallError("socket", syscall.EMFILE)},
+		&net.DNSError{Err: "dial udp: socket: " + syscall.EMFILE.Error()},
+	}
+	for _, cause := range causes {
+		deliverytest.InEitherOrder(t, func(r *deliverytest.Rig, sub string) {
+			r.Answer = webhook.Result{Stage: webhook.StageConnect, Cause: cause}
+			r.PublishMany(1)
+			r.Pass(time.Minute, 5*time.Second)
+			if len(r.Sent) < 3 || len(r.Sent) > 13 {
+				r.T.Errorf("it was tried %d times in a minute", len(r.Sent))
+			}
+			r.Answers(http.StatusOK)
+			r.Pass(3*time.Minute, time.Minute)
+			r.WantOnly(sub, record.Succeeded, 1)
+		})
+	}
 }
 
 // A stopwatch is a receiver that notes when each request came.

@@ -73,7 +73,7 @@ func wantElapsed(t *testing.T, start time.Time, least time.Duration) {
 func (s queueSuite) roundTrip(t *testing.T) {
 	queues := slices.Concat(port.WorkQueues, port.DeadLetterQueues)
 	message := func(queue port.Queue) port.Message {
-		return port.Message{Body: ` {"<b>R&D</b>":"\u0000 é😀` + "\u2028" + string(queue) + `"} `, Group: `!org/"sub"#~`}
+		return port.Message{Body: ` {"<b>R&D</b>":"\u0000 é😀` + "\u2028" + string(queue) + `"} `, Group: `!org/"sub"#~`, Subgroup: "part"}
 	}
 	for _, queue := range queues {
 		must(t, s.Send(t.Context(), queue, message(queue)))
@@ -122,6 +122,7 @@ func (s queueSuite) pastTheLimits(t *testing.T) {
 		"empty group":       {Body: "b"},
 		"long group":        {Body: "b", Group: strings.Repeat("g", port.MaxGroupBytes+1)},
 		"space in group":    {Body: "b", Group: "a b"},
+		"space in subgroup": {Body: "b", Group: "g", Subgroup: "a b"},
 		"negative delay":    {Body: "b", Group: "g", Delay: -time.Second},
 		"long delay":        {Body: "b", Group: "g", Delay: port.MaxDelay + time.Second},
 	} {

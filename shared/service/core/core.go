@@ -56,7 +56,9 @@ func New(backend port.Backend, config Config) *Core {
 		config.Guard = webhook.SystemGuard()
 	}
 	if config.Sender == nil {
-		config.Sender = webhook.NewSender(config.Guard, clock, nil)
+		sender := webhook.NewSender(config.Guard, clock, nil)
+		sender.LimitIdle(config.Budget.IdleReceivers)
+		config.Sender = sender
 	}
 	if config.RetrySchedule == nil {
 		config.RetrySchedule = record.DefaultSchedule
@@ -79,6 +81,7 @@ func New(backend port.Backend, config Config) *Core {
 		Subscriptions: c.Subscriptions,
 		Records:       c.Records,
 		Queue:         c.Queue,
+		Budget:        config.Budget,
 		Policy:        record.Policy{Schedule: config.RetrySchedule},
 		Destinations:  destinations{subscriptions: c.Subscriptions, webhooks: config.Sender}.open,
 		Clock:         clock,

@@ -1,0 +1,106 @@
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/subscription"
+)
+
+// Room is what some requests to one subscription have taken of the process.
+type Room struct {
+	limiter *Limiter
+	sub     subscription.Key
+	window  *window
+	holder  budget.Holder
+
+	places, connections int
+	// stopWorking, unless nil, gives the workers back.
+	stopWorking func()
+}
+
+// Keep gives back the places and connections beyond n. A nil Room has none.
+func (r *Room) Keep(n int) {
+	if r == nil || n >= r.places {
+		return
+	}
+	l := r.limiter
+	if r.connections > n {
+		l.budget.Receivers.Release(r.holder, int64(r.connections-n))
+		r.connections = n
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.window.giveBack(r.places - n)
+	r.places = n
+}
+
+// Release gives back all that is left.
+func (r *Room) Release() {
+	if r.stopWorking != nil {
+		r.stopWorking()
+	}
+	r.Keep(0)
+	l := r.limiter
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.window.users--
+	if r.window.users == 0 {
+		delete(l.windows, r.sub)
+	}
+}
+
+func (r *Room) takePlaces(ctx context.Context, n int, manual bool, deadline time.Time) bool {
+	places := r.window.places
+	ok := places.TryAcquire(int64(n)) || manual && r.borrowPlace() ||
+		waitUntil(ctx, deadline, func(ctx context.Context) error { return places.Acquire(ctx, int64(n)) })
+	if ok {
+		r.places = n
+	}
+	return ok
+}
+
+func (r *Room) borrowPlace() bool {
+	r.limiter.mu.Lock()
+	defer r.limiter.mu.Unlock()
+	return r.window.borrow()
+}
+
+func (r *Room) takeWorkers(ctx context.Context, n int, deadline time.Time) bool {
+	workers := r.limiter.budget.Workers
+	if !r.take(ctx, workers, n, deadline) {
+		return false
+	}
+	release := func() { workers.Release(r.holder, int64(n)) }
+	timer := time.AfterFunc(busyTime, release)
+	r.stopWorking = func() {
+		if timer.Stop() {
+			release()
+		}
+	}
+	return true
+}
+
+func (r *Room) takeConnections(ctx context.Context, n int, deadline time.Time) bool {
+	ok := r.take(ctx, r.limiter.budget.Receivers, n, deadline)
+	if ok {
+		r.connections = n
+	}
+	return ok
+}
+
+func (r *Room) take(ctx context.Context, pool *budget.Pool, n int, deadline time.Time) bool {
+	return pool.TryAcquire(r.holder, int64(n)) || // tried first, to save a timer
+		waitUntil(ctx, deadline, func(ctx context.Context) error { return pool.Acquire(ctx, r.holder, int64(n)) })
+}
+
+// waitUntil reports whether acquire succeeded before the deadline.
+func waitUntil(ctx context.Context, deadline time.Time, acquire func(context.Context) error) bool {
+	if !time.Now().Before(deadline) {
+		return false
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return acquire(ctx) == nil
+}
