@@ -21,7 +21,8 @@ func TestABacklogAtAHangingReceiverDelaysNobodyElse(t *testing.T) {
 	for range 4 {
 		admin.PublishBatch(t, times(500, ofType("stuck"))...)
 	}
-	hanging.Await(t, 50)
+	const firstWindow = 10 // a receiver that has never answered gets no more
+	hanging.Await(t, firstWindow)
 
 	started := time.Now()
 	urgent := admin.Publish(t, ofType("urgent"))
@@ -29,7 +30,7 @@ func TestABacklogAtAHangingReceiverDelaysNobodyElse(t *testing.T) {
 	t.Logf("from publishing to arrival: %s", time.Since(started))
 
 	hung := hanging.Received()
-	wantEqual(t, "requests to the hanging receiver", len(hung), 50)
+	wantEqual(t, "requests to the hanging receiver", len(hung), firstWindow)
 	for i, request := range hung {
 		if !request.InFlight() {
 			t.Fatalf("the event came only after hung request %d had timed out", i+1)
