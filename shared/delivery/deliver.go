@@ -64,6 +64,8 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 		return e.withSubscription(ctx, m, e.announce)
 	case schedule.KindPurge:
 		return e.purge(ctx, m)
+	case schedule.KindNotice:
+		return e.withSubscription(ctx, m, e.notices.AnnounceFailures)
 	case schedule.KindReschedule:
 		return e.withSubscription(ctx, m, e.backlog.Reschedule)
 	}

@@ -75,7 +75,9 @@ type Engine struct {
 // New wires the parts together. It starts nothing and reads nothing.
 func New(c Config) *Engine {
 	flows := flow.NewStore(c.Backend.Tables, c.Clock, c.Logger, c.Budget)
-	notices := &notice.Publisher{Log: c.Log, Subscriptions: c.Subscriptions}
+	notices := &notice.Publisher{
+		Log: c.Log, Subscriptions: c.Subscriptions, Tables: c.Backend.Tables, Queue: c.Queue, Clock: c.Clock, Shared: c.Backend.Shared,
+	}
 	sender := &attempt.Sender{
 		Open: c.Destinations, Log: c.Log, Subscriptions: c.Subscriptions, Flow: flows, Notices: notices, Clock: c.Clock, Logger: c.Logger,
 	}

@@ -4,6 +4,16 @@
 // with the subscription first, as unannounced, and whoever meets it next can finish the job:
 //
 //	active ── Disable ──▶ disabled, unannounced ── AnnounceDisabling ──▶ disabled
+//
+// A dead receiver's deliveries run out of retries as fast as its events came, each in a process of its own. So that
+// those don't crowd publishers out of the log, they take turns, and one commit holds the notices of all that waited:
+//
+//	             ┌─ the turn is free ──▶ one commit, with the notices that are listed
+//	a failure ───┤
+//	    ▲        └─ it is not ──▶ list the notice, and queue a message ──┬─ it is in the log ──▶ done
+//	    └────────────────────────────────────────────────────────────────┴─ it is not
+//
+// The message is what keeps a notice from being lost. The list only lets another process publish it sooner.
 package notice
 
 import (
@@ -12,9 +22,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -33,6 +45,11 @@ type data struct {
 type Publisher struct {
 	Log           *eventlog.Log
 	Subscriptions *subscription.Store
+	Tables        port.Tables
+	Queue         *schedule.Queue
+	Clock         port.Clock
+	// Shared says that other processes write to the log too.
+	Shared bool
 }
 
 // Disable switches a subscription off, announces that, and returns the subscription as it then stands.
@@ -55,30 +72,32 @@ func (p *Publisher) AnnounceDisabling(ctx context.Context, sub subscription.Owne
 		return nil
 	}
 	key := fmt.Sprintf("disabled/%s/%d", sub.ID, disabling.Activation)
-	if err := p.publish(ctx, sub, event.TypeSubscriptionDisabled, key, data{SubscriptionID: sub.ID, Reason: disabling.Reason}); err != nil {
+	notice := draft(event.TypeSubscriptionDisabled, sub.Owner, key, data{SubscriptionID: sub.ID, Reason: disabling.Reason})
+	if err := p.publish(ctx, sub.By.Org, notice); err != nil {
 		return err
 	}
 	return p.Subscriptions.Announced(ctx, sub)
 }
 
-// AnnounceFailure publishes that a task's round ran out of retries. If its
-// event was itself a notice it doesn't, since that could go on for ever.
-func (p *Publisher) AnnounceFailure(ctx context.Context, sub subscription.Owned, task *record.Task) error {
-	if event.IsServiceType(task.EventType) {
-		return nil
+func draft(eventType string, owner access.Ref, key string, about data) event.Draft {
+	encoded, err := json.Marshal(about)
+	if err != nil {
+		panic(fmt.Sprintf("encode notice: %v", err)) // it holds only ids and types
 	}
-	key := fmt.Sprintf("failed/%s/%s/%s", sub.ID, task.EventID, task.Round)
-	return p.publish(ctx, sub, event.TypeDeliveryFailed, key, data{sub.ID, record.ReasonExhausted, task.EventID, task.EventType})
+	meta := event.Meta{Type: eventType, PrincipalID: serviceName, Audience: string(owner)}
+	return event.Draft{Meta: meta, IdempotencyKey: key, Data: encoded}
 }
 
-func (p *Publisher) publish(ctx context.Context, sub subscription.Owned, eventType, key string, about data) error {
-	encoded, err := json.Marshal(about)
-	if err == nil {
-		draft := event.Draft{Meta: event.Meta{Type: eventType, PrincipalID: serviceName, Audience: string(sub.Owner)}, Data: encoded}
-		_, err = p.Log.Append(ctx, sub.By.Org, eventlog.Request{Publisher: serviceName, IdempotencyKey: key, Drafts: []event.Draft{draft}})
+func request(drafts []event.Draft) eventlog.Request {
+	return eventlog.Request{Publisher: serviceName, Drafts: drafts}
+}
+
+func (p *Publisher) publish(ctx context.Context, org string, drafts ...event.Draft) error {
+	if len(drafts) == 0 {
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("record %s: %w", eventType, err)
+	if _, err := p.Log.Append(ctx, org, request(drafts)); err != nil {
+		return fmt.Errorf("record %s: %w", drafts[0].Type, err)
 	}
 	return nil
 }

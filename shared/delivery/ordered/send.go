@@ -168,7 +168,7 @@ func (l *lease) giveUp(ctx context.Context) error {
 	task := c.task(last)
 	letter := schedule.Wake(l.key, time.Time{})
 	letter.Tasks = []record.Task{*task}
-	if err := errors.Join(w.Notices.AnnounceFailure(ctx, l.sub, task), w.Queue.Send(ctx, port.Exhausted, letter)); err != nil {
+	if err := errors.Join(w.Notices.AnnounceFailureNow(ctx, l.sub, task), w.Queue.Send(ctx, port.Exhausted, letter)); err != nil {
 		return err
 	}
 	_, err := w.Notices.Disable(ctx, l.sub, subscription.ReasonExhausted)

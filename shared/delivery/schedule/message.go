@@ -51,6 +51,9 @@ const (
 	KindReschedule
 	// KindPurge asks for the history of a subscription that was forgotten to be deleted. The last release drops it.
 	KindPurge
+	// KindNotice asks for the events that say that its Tasks ran out of retries, if those are not in the log yet.
+	// The last release takes it for a repeat of their last attempt, after which it publishes them too.
+	KindNotice
 )
 
 // A Message is work for one subscription. Its kind is not stored: it follows from the fields that are set.
@@ -63,6 +66,9 @@ type Message struct {
 	Tasks       []record.Task    `json:"tasks,omitempty"`
 	Deferrals   flow.Deferrals   `json:"waits,omitzero"`
 	Reservation flow.Reservation `json:"ticket,omitzero"`
+
+	// Exhausted says that the Tasks have been attempted, and only their notices are left.
+	Exhausted bool `json:"exhausted,omitzero"`
 
 	Range Range `json:"scan,omitzero"`
 
@@ -116,6 +122,8 @@ func (m *Message) Kind() Kind {
 		return KindRedispatch
 	case m.Chain.ID != "":
 		return KindReschedule
+	case m.Exhausted:
+		return KindNotice
 	case len(m.Tasks) > 0:
 		return KindAttempt
 	}
@@ -165,6 +173,13 @@ func Announce(to subscription.Key) Message { return addressed(to) }
 func Attempt(to subscription.Key, tasks ...record.Task) Message {
 	m := addressed(to)
 	m.Tasks = tasks
+	return m
+}
+
+// Notice returns a message of KindNotice, for up to MaxTasks tasks.
+func Notice(to subscription.Key, tasks ...record.Task) Message {
+	m := Attempt(to, tasks...)
+	m.Exhausted = true
 	return m
 }
 

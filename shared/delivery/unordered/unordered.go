@@ -83,7 +83,13 @@ func (w *Worker) Attempt(ctx context.Context, sub subscription.Owned, m *schedul
 	errs := parallel.Do(len(jobs), func(i int) error { return w.run(ctx, jobs[i]) })
 	stopWatching()
 	p.release(ctx, jobs)
-	return errors.Join(errs...)
+	var exhausted []record.Task
+	for i, j := range jobs {
+		if errs[i] == nil && ranOutOfRetries(j.task, j.record) {
+			exhausted = append(exhausted, *j.task)
+		}
+	}
+	return errors.Join(errors.Join(errs...), w.giveUp(ctx, sub, exhausted))
 }
 
 // Awaited returns those of a message's tasks that are still to be attempted. It finishes the others, which need no request.
@@ -92,14 +98,20 @@ func (w *Worker) Awaited(ctx context.Context, sub subscription.Owned, m *schedul
 	if err != nil {
 		return nil, err
 	}
+	var exhausted []record.Task
 	for i, task := range m.Tasks {
-		if records[i].Awaits(&task) {
+		switch {
+		case records[i].Awaits(&task):
 			awaited = append(awaited, task)
-		} else if err := w.followUp(ctx, sub, &task, &records[i]); err != nil {
-			return nil, err
+		case ranOutOfRetries(&task, &records[i]):
+			exhausted = append(exhausted, task)
+		default:
+			if err := w.followUp(ctx, sub, &task, &records[i]); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return awaited, nil
+	return awaited, w.giveUp(ctx, sub, exhausted)
 }
 
 func (w *Worker) run(ctx context.Context, j *job) error {
@@ -182,21 +194,34 @@ func (w *Worker) askForAnotherSlot(ctx context.Context, j *job) error {
 	return w.Queue.Postpone(ctx, m, now)
 }
 
-// followUp queues the retry or the dead letter that a task's attempt calls for. It may be repeated.
+// followUp queues the retry that a task's attempt calls for. It may be repeated.
 func (w *Worker) followUp(ctx context.Context, sub subscription.Owned, task *record.Task, r *record.Record) error {
-	if !r.SetBy(task) {
+	if !r.SetBy(task) || r.Status != record.Pending {
 		return nil
 	}
-	next := *task
-	next.AttemptID = task.Next()
-	switch {
-	case r.Status == record.Pending:
-		return w.Queue.Postpone(ctx, schedule.Attempt(sub.Key(), next), r.NextAttemptAt)
-	case r.NeedsDeadLetter():
-		if err := w.Notices.AnnounceFailure(ctx, sub, task); err != nil {
-			return err
-		}
-		return w.Queue.Send(ctx, port.Exhausted, schedule.Attempt(sub.Key(), next))
+	return w.Queue.Postpone(ctx, schedule.Attempt(sub.Key(), retryOf(*task)), r.NextAttemptAt)
+}
+
+func ranOutOfRetries(task *record.Task, r *record.Record) bool {
+	return r.SetBy(task) && r.NeedsDeadLetter()
+}
+
+// giveUp publishes the notices of tasks that ran out of retries, and queues their dead letters. It may be repeated.
+func (w *Worker) giveUp(ctx context.Context, sub subscription.Owned, tasks []record.Task) error {
+	if len(tasks) == 0 {
+		return nil
 	}
-	return nil
+	if err := w.Notices.AnnounceFailures(ctx, sub, new(schedule.Notice(sub.Key(), tasks...))); err != nil {
+		return err
+	}
+	letters := make([]schedule.Message, len(tasks))
+	for i, task := range tasks {
+		letters[i] = schedule.Attempt(sub.Key(), retryOf(task))
+	}
+	return w.Queue.Send(ctx, port.Exhausted, letters...)
+}
+
+func retryOf(task record.Task) record.Task {
+	task.AttemptID = task.Next()
+	return task
 }
