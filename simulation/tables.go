@@ -245,11 +245,25 @@ func orgOf(key port.Key) string {
 	return ""
 }
 
+// subscriptionIn names the subscription whose id is in a text by when it was created, since the rest of an id is random.
+func subscriptionIn(text string) string {
+	const timeLength = 14
+	_, id, found := strings.Cut(text, "sub_")
+	if !found {
+		return ""
+	}
+	return " sub_" + id[:timeLength]
+}
+
 // nameKey leaves out all that is random in a key.
 func nameKey(key port.Key) string {
 	switch {
 	case key.Table == port.Log:
 		return " " + key.Partition
+	case kindOf(key) == "sweep":
+		return " sweep/" + key.Sort
+	case kindOf(key) == "line", kindOf(key) == "notices":
+		return " " + kindOf(key) + "/" + orgOf(key) + eventsIn(key.Sort) + subscriptionIn(key.Partition+key.Sort)
 	case kindOf(key) == "backlog":
 		at, _, _ := strings.Cut(key.Sort, "/")
 		return " backlog/" + orgOf(key) + "/" + at

@@ -55,9 +55,11 @@ var deliverProgram = program{name: "Deliver", access: []grant{
 }}
 
 var sweepProgram = program{name: "Sweep", access: []grant{
+	// It moves idle cursors past the commits that they don't want.
+	onTable(port.Log, getMany),
 	onTable(port.State, get, query),
-	onTable(port.Access, query),
-	onTable(port.Deliveries, get, getMany, query, remove),
+	onTable(port.Access, get, query),
+	onTable(port.Deliveries, get, getMany, query, put, remove),
 	onQueue(port.Retries, send),
 	// It drops the dead letters of deliveries that have since succeeded.
 	onQueue(port.Exhausted, consume),

@@ -27,6 +27,7 @@ package delivery
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
@@ -54,6 +55,7 @@ type Config struct {
 	Records       *record.Store
 	Queue         *schedule.Queue
 	Budget        *budget.Budget
+	SweepIndex    *schedule.SweepIndex
 	Policy        record.Policy
 	Destinations  attempt.Opener
 	Clock         port.Clock
@@ -70,13 +72,16 @@ type Engine struct {
 	unordered   *unordered.Worker
 	ordered     *ordered.Worker
 	deadLetters *schedule.DeadLetters
+	// lastFullSweep is when this process last swept every organization, or nil.
+	lastFullSweep atomic.Pointer[time.Time]
 }
 
 // New wires the parts together. It starts nothing and reads nothing.
 func New(c Config) *Engine {
 	flows := flow.NewStore(c.Backend.Tables, c.Clock, c.Logger, c.Budget)
 	notices := &notice.Publisher{
-		Log: c.Log, Subscriptions: c.Subscriptions, Tables: c.Backend.Tables, Queue: c.Queue, Clock: c.Clock, Shared: c.Backend.Shared,
+		Log: c.Log, Subscriptions: c.Subscriptions, Tables: c.Backend.Tables, Queue: c.Queue, SweepIndex: c.SweepIndex,
+		Clock: c.Clock, Shared: c.Backend.Shared,
 	}
 	sender := &attempt.Sender{
 		Open: c.Destinations, Log: c.Log, Subscriptions: c.Subscriptions, Flow: flows, Notices: notices, Clock: c.Clock, Logger: c.Logger,
@@ -91,6 +96,7 @@ func New(c Config) *Engine {
 	e.ordered = &ordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,
 		Tables: c.Backend.Tables, Log: c.Log, Subscriptions: c.Subscriptions, Unordered: e.unordered,
+		Directory: c.Directory, SweepIndex: c.SweepIndex,
 	}
 	e.deadLetters = &schedule.DeadLetters{Queue: c.Queue, Records: c.Records, Subscriptions: c.Subscriptions}
 	return e

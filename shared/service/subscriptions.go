@@ -46,8 +46,12 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 		return subscription.Saved{}, err
 	}
 	create := func(remember idempotency.Remember[subscription.Saved]) (subscription.Saved, error) {
-		draft, err := s.draft(ctx, s.core.Subscriptions.New(caller), settings)
+		sub := s.core.Subscriptions.New(caller)
+		draft, err := s.draft(ctx, sub, settings)
 		if err != nil {
+			return subscription.Saved{}, err
+		}
+		if err := s.addToSweep(ctx, sub, settings); err != nil {
 			return subscription.Saved{}, err
 		}
 		return s.core.Subscriptions.Save(ctx, draft, etag.Always, remember)
@@ -102,7 +106,18 @@ func (s *Subscriptions) change(ctx context.Context, caller *access.Caller, id st
 	if err != nil {
 		return subscription.Saved{}, err
 	}
+	if err := s.addToSweep(ctx, sub, settings); err != nil {
+		return subscription.Saved{}, err
+	}
 	return s.core.Subscriptions.Save(ctx, draft, condition, nil)
+}
+
+// addToSweep comes before a change that may give a cursor work, so that the sweep finds that even if no wake is sent.
+func (s *Subscriptions) addToSweep(ctx context.Context, sub subscription.Owned, settings subscription.Settings) error {
+	if sub.Order.Mode() == subscription.NeverOrdered && !settings.Ordered.Value {
+		return nil
+	}
+	return s.core.SweepIndex.Add(ctx, sub.By.Org)
 }
 
 // draft checks the settings by themselves, and then their event types against the catalog.

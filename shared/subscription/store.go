@@ -49,6 +49,9 @@ type Owned struct {
 	By *access.Caller
 }
 
+// OwnedBy returns a stored subscription as it stands given its owner.
+func (s *Subscription) OwnedBy(owner *access.Caller) Owned { return Owned{s.withOwner(owner), owner} }
+
 // A Key names a subscription.
 type Key struct{ Org, ID string }
 
@@ -92,7 +95,7 @@ func (s *Store) Load(ctx context.Context, org, id string) (Owned, error) {
 	if err != nil {
 		return Owned{}, err
 	}
-	return Owned{sub.withOwner(owner), owner}, nil
+	return sub.OwnedBy(owner), nil
 }
 
 // Get returns a subscription that the caller can see.

@@ -47,6 +47,7 @@ type Publisher struct {
 	Subscriptions *subscription.Store
 	Tables        port.Tables
 	Queue         *schedule.Queue
+	SweepIndex    *schedule.SweepIndex
 	Clock         port.Clock
 	// Shared says that other processes write to the log too.
 	Shared bool
@@ -56,6 +57,9 @@ type Publisher struct {
 func (p *Publisher) Disable(ctx context.Context, sub subscription.Owned, reason string) (subscription.Owned, error) {
 	// A subscription holds one unannounced disabling, so an earlier one must be announced before this replaces it.
 	if err := p.AnnounceDisabling(ctx, sub); err != nil {
+		return sub, err
+	}
+	if err := p.SweepIndex.Add(ctx, sub.By.Org); err != nil {
 		return sub, err
 	}
 	sub, err := p.Subscriptions.Disable(ctx, sub, reason)

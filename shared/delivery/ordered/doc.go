@@ -20,4 +20,6 @@
 //
 // A wake that finds the lease taken is dropped, because each holder looks for more work after it has
 // released the lease. If a holder dies, its lease runs out, and the sweep sends another wake.
+//
+// Dispatch sends no wake for events that a subscription doesn't want. The sweep moves its cursor past those, in one scan for all.
 package ordered

@@ -36,6 +36,9 @@ func (w *Worker) Recover(ctx context.Context, m *schedule.Message) error {
 
 // addSideTasks stores the side tasks that were made of m, or postpones m if there is no room. Either way it wakes the cursor.
 func (w *Worker) addSideTasks(ctx context.Context, m schedule.Message, tasks ...sideTask) error {
+	if err := w.SweepIndex.Add(ctx, m.Org); err != nil {
+		return err
+	}
 	full := false
 	c := cursor{Stored: port.Stored{Key: cursorKey(m.To()), Unread: true}}
 	err := port.Update(ctx, w.Tables, w.Clock, &c, func() (bool, error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/notice"
@@ -23,11 +24,13 @@ import (
 type Worker struct {
 	Tables        port.Tables
 	Log           *eventlog.Log
+	Directory     *access.Directory
 	Subscriptions *subscription.Store
 	Records       *record.Store
 	Policy        record.Policy
 	Flow          *flow.Store
 	Queue         *schedule.Queue
+	SweepIndex    *schedule.SweepIndex
 	Sender        *attempt.Sender
 	Notices       *notice.Publisher
 	// Unordered attempts the side tasks, which keep retry schedules of their own.
@@ -74,45 +77,6 @@ func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) e
 		return w.Queue.Postpone(ctx, schedule.Wake(sub, notBefore), notBefore)
 	}
 	return nil
-}
-
-// WakeStranded wakes each cursor that has work and no holder, since its wake may have been lost or its holder may have died.
-// That also moves a cursor past events that its subscription doesn't want, for which dispatch sends no wake.
-func (w *Worker) WakeStranded(ctx context.Context, org string, all []*subscription.Subscription) error {
-	var subs []*subscription.Subscription
-	var keys []port.Key
-	for _, sub := range all {
-		if sub.Order.Mode() != subscription.NeverOrdered {
-			subs = append(subs, sub)
-			keys = append(keys, cursorKey(subscription.Key{Org: org, ID: sub.ID}))
-		}
-	}
-	if len(subs) == 0 {
-		return nil
-	}
-	items, err := w.Tables.BatchGet(ctx, keys)
-	if err != nil {
-		return fmt.Errorf("read cursors: %w", err)
-	}
-	end, err := w.Log.End(ctx, org)
-	if err != nil {
-		return err
-	}
-	var wakes []schedule.Message
-	for i, sub := range subs {
-		c, err := port.DecodeJSON[cursor](items[keys[i]])
-		if err != nil {
-			return err
-		}
-		c.catchUp(sub)
-		next, notBefore := c.next(sub, end.Position, w.Policy)
-		wake := schedule.Wake(subscription.Key{Org: org, ID: sub.ID}, notBefore)
-		wake.Delay = notBefore.Sub(w.Clock.Now())
-		if next != idle && !w.isLeased(&c) && wake.Delay < schedule.SweepInterval {
-			wakes = append(wakes, wake)
-		}
-	}
-	return w.Queue.Send(ctx, port.Retries, wakes...)
 }
 
 func (w *Worker) isLeased(c *cursor) bool {

@@ -43,6 +43,7 @@ type Core struct {
 	Subscriptions *subscription.Store
 	Records       *record.Store
 	Queue         *schedule.Queue
+	SweepIndex    *schedule.SweepIndex
 	Deliveries    *delivery.Engine
 }
 
@@ -74,6 +75,7 @@ func New(backend port.Backend, config Config) *Core {
 	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger}
 	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard, c.Queue.PurgeLater)
 	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
+	c.SweepIndex = schedule.NewSweepIndex(backend.Tables, clock)
 	c.Deliveries = delivery.New(delivery.Config{
 		Backend:       backend,
 		Log:           c.Log,
@@ -82,6 +84,7 @@ func New(backend port.Backend, config Config) *Core {
 		Records:       c.Records,
 		Queue:         c.Queue,
 		Budget:        config.Budget,
+		SweepIndex:    c.SweepIndex,
 		Policy:        record.Policy{Schedule: config.RetrySchedule},
 		Destinations:  destinations{subscriptions: c.Subscriptions, webhooks: config.Sender}.open,
 		Clock:         clock,
