@@ -11,6 +11,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/idempotency"
+	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
@@ -103,6 +104,8 @@ type change struct {
 	condition etag.Condition
 	// apply gets a copy of the subscription as it is stored now, and the position after which a new selection holds.
 	apply func(sub *Subscription, position uint64) error
+	// also is made in the same transaction.
+	also []port.Write
 	// remember, unless nil, keeps the result and the warnings for a repeat of the request.
 	remember idempotency.Remember[Saved]
 	warnings []string
@@ -143,6 +146,7 @@ func (s *Store) write(ctx context.Context, c change) (result *Subscription, err 
 			return err
 		}
 		e.Put(after.ID, after)
+		e.Also(c.also...)
 		result = after.withOwner(owner)
 		if c.remember == nil {
 			return nil

@@ -3,6 +3,8 @@ package subscription
 import (
 	"context"
 	"errors"
+
+	"github.com/eventail-dev/eventail/shared/port"
 )
 
 // Why the service switched a subscription off.
@@ -22,8 +24,8 @@ type Disabling struct {
 var errUnchanged = errors.New("the subscription needs no change")
 
 // Disable switches sub off, unless it has been reactivated or given a new URL
-// since it was loaded. It returns the subscription as it then stands.
-func (s *Store) Disable(ctx context.Context, sub Owned, reason string) (Owned, error) {
+// since it was loaded, and makes the other writes with that. It returns the subscription as it then stands.
+func (s *Store) Disable(ctx context.Context, sub Owned, reason string, also ...port.Write) (Owned, error) {
 	return s.adjust(ctx, sub, func(current *Subscription, position uint64) bool {
 		if !current.Active() || current.Activation != sub.Activation || current.URL != sub.URL {
 			return false
@@ -34,7 +36,7 @@ func (s *Store) Disable(ctx context.Context, sub Owned, reason string) (Owned, e
 		current.touch(s.now())
 		current.DisabledReason, current.Unannounced = reason, Disabling{reason, current.Activation}
 		return true
-	})
+	}, also...)
 }
 
 // Announced notes that sub's disabling is in the log.
@@ -50,8 +52,8 @@ func (s *Store) Announced(ctx context.Context, sub Owned) error {
 }
 
 // adjust is write for the service's own edits, which may turn out not to be needed.
-func (s *Store) adjust(ctx context.Context, sub Owned, edit func(*Subscription, uint64) bool) (Owned, error) {
-	after, err := s.write(ctx, change{to: sub, apply: func(current *Subscription, position uint64) error {
+func (s *Store) adjust(ctx context.Context, sub Owned, edit func(*Subscription, uint64) bool, also ...port.Write) (Owned, error) {
+	after, err := s.write(ctx, change{to: sub, also: also, apply: func(current *Subscription, position uint64) error {
 		if !edit(current, position) {
 			return errUnchanged
 		}

@@ -59,10 +59,7 @@ func (p *Publisher) Disable(ctx context.Context, sub subscription.Owned, reason 
 	if err := p.AnnounceDisabling(ctx, sub); err != nil {
 		return sub, err
 	}
-	if err := p.SweepIndex.Add(ctx, sub.By.Org); err != nil {
-		return sub, err
-	}
-	sub, err := p.Subscriptions.Disable(ctx, sub, reason)
+	sub, err := p.Subscriptions.Disable(ctx, sub, reason, p.SweepIndex.AddWrite(sub.By.Org))
 	if err != nil {
 		return sub, fmt.Errorf("disable subscription: %w", err)
 	}

@@ -62,11 +62,16 @@ func (x *SweepIndex) Add(ctx context.Context, org string) error {
 	if ok && now.Sub(last) < addInterval {
 		return nil
 	}
-	if err := x.tables.Write(ctx, port.PutJSON(sweepKey(org), SweepEntry{AddedAt: now.UTC()})); err != nil {
+	if err := x.tables.Write(ctx, x.AddWrite(org)); err != nil {
 		return fmt.Errorf("add to the sweep's index: %w", err)
 	}
 	x.added.Add(org, now)
 	return nil
+}
+
+// AddWrite is Add as a step of a transaction.
+func (x *SweepIndex) AddWrite(org string) port.Write {
+	return port.PutJSON(sweepKey(org), SweepEntry{AddedAt: x.clock.Now().UTC()})
 }
 
 // Entries returns each listed organization's entry.
