@@ -16,8 +16,8 @@ import (
 	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
-	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
@@ -28,8 +28,13 @@ const (
 	maxCost = 100_000
 	// assumedSize is the length of each text and list when an expression is checked.
 	// It allows a loop in a loop over an event's lists, and no third.
-	assumedSize    = 50
-	cachedPrograms = 4096
+	assumedSize = 50
+
+	// cacheBytes holds some 5,000 short filters. A program takes up to programBytes,
+	// bytesPerCharacter for its expression, and what its patterns take, which can be megabytes.
+	cacheBytes        = 16 << 20
+	programBytes      = 1 << 10
+	bytesPerCharacter = 100
 )
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -40,7 +45,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)...)
 })
 
-var programs, _ = lru.New[string, cel.Program](cachedPrograms) // fails only if the size is not positive
+var programs = budget.NewCache[string, cel.Program](cacheBytes)
 
 var errCostly = problem.Field("filter", "could cost more than %d steps for an event; use fewer loops within loops", maxCost)
 
@@ -103,8 +108,9 @@ func program(expression string) (cel.Program, error) {
 		return nil, fmt.Errorf("set up CEL: %w", err)
 	}
 	ast, issues := env.Parse(expression)
+	patternBytes := 0
 	if issues.Err() == nil {
-		issues = addMeters(ast)
+		patternBytes, issues = addMeters(ast)
 	}
 	if issues.Err() == nil {
 		ast, issues = env.Check(ast)
@@ -116,7 +122,9 @@ func program(expression string) (cel.Program, error) {
 	if err != nil {
 		return nil, problem.Field("filter", "%v", err)
 	}
-	programs.Add(expression, compiled)
+	// Patterns are overestimated where they repeat a class, and a program that was not kept would be compiled for each event.
+	size := min(programBytes+bytesPerCharacter*len(expression)+patternBytes, cacheBytes/2)
+	programs.Add(expression, compiled, int64(size))
 	return compiled, nil
 }
 

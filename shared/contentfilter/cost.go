@@ -46,8 +46,8 @@ func meters() (declared []cel.EnvOption) {
 	return declared
 }
 
-// addMeters rewrites a parsed expression. It reports a pattern whose cost can't be known.
-func addMeters(parsed *cel.Ast) *cel.Issues {
+// addMeters rewrites a parsed expression. It returns the memory that its patterns take, and reports one whose cost can't be known.
+func addMeters(parsed *cel.Ast) (patternBytes int, _ *cel.Issues) {
 	tree, factory := parsed.NativeRep(), ast.NewExprFactory()
 	issues := cel.NewIssuesWithSourceInfo(common.NewErrors(parsed.Source()), tree.SourceInfo())
 	lastID := ast.MaxID(tree)
@@ -82,21 +82,22 @@ func addMeters(parsed *cel.Ast) *cel.Issues {
 			meter(meterSearch, right)
 		case overloads.Matches:
 			if size, ok := programSize(right); ok {
-				meter(meterMatch, left, factory.NewLiteral(newID(), types.Int(size)))
+				meter(meterMatch, left, factory.NewLiteral(newID(), types.Int(size.Instructions)))
+				patternBytes += size.Bytes
 			} else {
 				issues.ReportErrorAtID(right.ID(), "the pattern must be a regular expression in quotes")
 			}
 		}
 	}))
-	return issues
+	return patternBytes, issues
 }
 
-func programSize(pattern ast.Expr) (size int, ok bool) {
+func programSize(pattern ast.Expr) (size regexpsize.Size, ok bool) {
 	text, ok := pattern.AsLiteral().(types.String)
 	if !ok {
-		return 0, false
+		return size, false
 	}
-	size, err := regexpsize.Instructions(string(text))
+	size, err := regexpsize.Of(string(text))
 	return size, err == nil
 }
 

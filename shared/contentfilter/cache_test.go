@@ -1,0 +1,23 @@
+package contentfilter
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestLargeProgramsAreCachedByTheirSize(t *testing.T) {
+	// Each takes 3.5 MB.
+	large := func(i int) string { return strings.Repeat(`id.matches("a{999}")||`, 80) + fmt.Sprint("data == ", i) }
+	const count = 6
+	for i := range count {
+		if err := Check(large(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, firstIsKept := programs.Get(large(0))
+	_, lastIsKept := programs.Get(large(count - 1))
+	if firstIsKept || !lastIsKept {
+		t.Errorf("the first is kept: %t; the last: %t", firstIsKept, lastIsKept)
+	}
+}
