@@ -11,6 +11,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/backend/embedded"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/roster"
 )
 
 func must(t *testing.T, err error) {
@@ -26,7 +27,7 @@ func TestTokenWorksOnceWithinFiveMinutes(t *testing.T) {
 		must(t, err)
 		t.Cleanup(func() { must(t, store.Close()) })
 		secret := NewSecret()
-		directory := NewDirectory(store.Backend().Tables, port.SystemClock{})
+		directory := NewDirectory(store.Backend().Tables, port.SystemClock{}, roster.NewCache(1<<20, port.SystemClock{}))
 		must(t, directory.Bootstrap(t.Context(), func(context.Context) (string, error) { return secret, nil }))
 		admin, err := directory.Authenticate(t.Context(), secret)
 		must(t, err)

@@ -27,12 +27,12 @@ type Directory struct {
 }
 
 // NewDirectory returns the directory that is stored in tables.
-func NewDirectory(tables port.Tables, clock port.Clock) *Directory {
+func NewDirectory(tables port.Tables, clock port.Clock, cache *roster.Cache) *Directory {
 	keys, _ := lru.New[string, keyRecord](cachedKeys) // fails only if the size is not positive
 	return &Directory{
 		tables:     tables,
 		clock:      clock,
-		principals: roster.New[Principal](tables, clock, port.Access, "principals"),
+		principals: roster.New(tables, clock, cache, port.Access, "principals", deletedOnes, usableAdmins, byScope),
 		keys:       keys,
 		limits:     newLimitStore(tables, clock),
 	}

@@ -62,7 +62,7 @@ func (f limitsFixture) want(what string, got access.Limits, want string) {
 // rewriteAsTheLastRelease stores a principal again, with only the fields that that version knows.
 func (f limitsFixture) rewriteAsTheLastRelease(id string) {
 	type record = map[string]jsontext.Value
-	principals := roster.New[record](f.Tables, f.Clock, port.Access, "principals")
+	principals := roster.New[record](f.Tables, f.Clock, f.Core.Rosters, port.Access, "principals")
 	servicetest.Check(f.t, principals.Update(f.t.Context(), access.DefaultOrg, func(e *roster.Edit[record]) error {
 		stored, _ := e.Get(id)
 		known := record{}

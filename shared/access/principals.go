@@ -31,6 +31,13 @@ func CheckID(field, id string) error {
 
 type edit = roster.Edit[Principal]
 
+// With these indexes, no rule has to look at every principal.
+var (
+	deletedOnes  = roster.NewIndex(func(p *Principal) (string, bool) { return "", p.Deleted })
+	usableAdmins = roster.NewIndex(func(p *Principal) (string, bool) { return "", p.isUsableAdmin() })
+	byScope      = roster.NewIndex(func(p *Principal) (string, bool) { return p.Prefix(), !p.unscoped() })
+)
+
 // List returns the principals that the caller may manage, in the order of their ids.
 func (d *Directory) List(ctx context.Context, caller *Caller) ([]*Principal, error) {
 	if err := caller.Require(ManagePrincipals); err != nil {
@@ -40,7 +47,7 @@ func (d *Directory) List(ctx context.Context, caller *Caller) ([]*Principal, err
 	if err != nil {
 		return nil, err
 	}
-	managed := slices.DeleteFunc(slices.Clone(all.Members()), func(p *Principal) bool { return !caller.manages(p) })
+	managed := slices.DeleteFunc(all.Members(), func(p *Principal) bool { return !caller.manages(p) })
 	return managed, d.limits.restoreAll(ctx, caller.Org, managed)
 }
 
@@ -80,7 +87,7 @@ func (d *Directory) PutWithLimits(ctx context.Context, caller *Caller, id string
 			return err
 		}
 		if !exists {
-			if e.Len()-len(deleted(e)) >= maxPrincipals {
+			if e.Len() >= maxPrincipals && e.Len()-len(deleted(e)) >= maxPrincipals {
 				return problem.LimitReached("principals", maxPrincipals)
 			}
 			before = d.newPrincipal(id).withLimits(caller.Limits)
@@ -150,16 +157,23 @@ func (c *Caller) managed(all *roster.Snapshot[Principal], id string) (*Principal
 }
 
 func deleted(e *edit) []*Principal {
-	return slices.DeleteFunc(slices.Clone(e.Members()), func(p *Principal) bool { return !p.Deleted })
+	return slices.Collect(e.Under(deletedOnes, ""))
 }
 
 // keepAdmin refuses a change that would lock everyone out of the organization, now or when a key expires.
 func keepAdmin(e *edit, before, after *Principal) error {
-	usable := func(p *Principal) bool { return p.isAdmin() && slices.ContainsFunc(p.Keys, Key.isPermanent) }
-	another := func(p *Principal) bool { return p.Ref != before.Ref && usable(p) }
-	if usable(before) && !usable(after) && !slices.ContainsFunc(e.Members(), another) {
-		return problem.New(problem.CodeConflict, "last_admin",
-			"the organization must keep a key of an unscoped principal with the permission *, and one that doesn't expire; create another first")
+	if !before.isUsableAdmin() || after.isUsableAdmin() {
+		return nil
 	}
-	return nil
+	for admin := range e.Under(usableAdmins, "") {
+		if admin.Ref != before.Ref {
+			return nil
+		}
+	}
+	return problem.New(problem.CodeConflict, "last_admin",
+		"the organization must keep a key of an unscoped principal with the permission *, and one that doesn't expire; create another first")
+}
+
+func (p *Principal) isUsableAdmin() bool {
+	return p.isAdmin() && slices.ContainsFunc(p.Keys, Key.isPermanent)
 }

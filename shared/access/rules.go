@@ -59,6 +59,9 @@ func NewScope(namespace, namespacePrefix *string) (Scope, error) {
 
 func (s Scope) unscoped() bool { return s == Scope{} }
 
+// Prefix is what every namespace in the scope begins with.
+func (s Scope) Prefix() string { return cmp.Or(s.Namespace, s.NamespacePrefix) }
+
 func (s Scope) contains(namespace string) bool {
 	if s.Namespace != "" {
 		return namespace == s.Namespace

@@ -32,8 +32,8 @@ type Store struct {
 }
 
 // NewStore returns the store that is kept in tables.
-func NewStore(tables port.Tables, clock port.Clock, directory *access.Directory) *Store {
-	return &Store{roster: roster.New[Type](tables, clock, port.State, "event-types"), clock: clock, directory: directory}
+func NewStore(tables port.Tables, clock port.Clock, cache *roster.Cache, directory *access.Directory) *Store {
+	return &Store{roster: roster.New[Type](tables, clock, cache, port.State, "event-types"), clock: clock, directory: directory}
 }
 
 // List returns the types of the caller's organization and the built-in ones, in the order of their names.
@@ -57,7 +57,7 @@ func (s *Store) builtIn(ctx context.Context, org string) ([]*Type, error) {
 }
 
 func listed(all *roster.Snapshot[Type]) []*Type {
-	return slices.DeleteFunc(slices.Clone(all.Members()), func(t *Type) bool { return t.Name == strictID })
+	return slices.DeleteFunc(all.Members(), func(t *Type) bool { return t.Name == strictID })
 }
 
 // Get returns one of the types that List does.

@@ -12,6 +12,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/roster"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
@@ -92,7 +93,7 @@ func TestACatalogIsLimitedInBytes(t *testing.T) {
 // BenchmarkCheck shows what the catalog adds to a publish, beside a whole publish to a store in memory.
 func BenchmarkCheck(b *testing.B) {
 	f := servicetest.New(b, service.Config{})
-	store := catalog.NewStore(f.Tables, f.Clock, f.Directory)
+	store := catalog.NewStore(f.Tables, f.Clock, roster.NewCache(1<<20, f.Clock), f.Directory)
 	check := func(b *testing.B) {
 		for b.Loop() {
 			rules, err := store.Rules(b.Context(), access.DefaultOrg)

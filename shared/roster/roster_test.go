@@ -1,8 +1,10 @@
 package roster_test
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -14,27 +16,58 @@ import (
 
 type edit = roster.Edit[string]
 
-// tornTables leaves the last member out of the next few queries, as a query that races a transaction may.
-type tornTables struct {
+const cacheBytes = 1 << 20
+
+var byValue = roster.NewIndex(func(value *string) (string, bool) { return *value, *value != "" })
+
+// testTables counts the members that are read, and can disturb those reads.
+type testTables struct {
 	port.Tables
+	membersRead atomic.Int64
+	// tears is how many reads will lack one member, as one that races a transaction may.
 	tears int
+	// stall, unless nil, holds back the answer to each of those reads until it is closed.
+	stall chan struct{}
 }
 
-func (t *tornTables) Query(ctx context.Context, query port.Query) (port.Page, error) {
+func (t *testTables) Query(ctx context.Context, query port.Query) (port.Page, error) {
 	page, err := t.Tables.Query(ctx, query)
+	t.membersRead.Add(int64(len(page.Items)))
 	if t.tears > 0 && len(page.Items) > 0 {
 		t.tears, page.Items = t.tears-1, page.Items[:len(page.Items)-1]
 	}
-	return page, err
+	return page, cmp.Or(err, t.wait(ctx))
 }
 
-func twoRosters(t *testing.T) (first, second *roster.Roster[string], tables *tornTables) {
+func (t *testTables) wait(ctx context.Context) error {
+	if t.stall == nil {
+		return nil
+	}
+	select {
+	case <-t.stall:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *testTables) BatchGet(ctx context.Context, keys []port.Key) (map[port.Key]port.Item, error) {
+	items, err := t.Tables.BatchGet(ctx, keys)
+	t.membersRead.Add(int64(len(items)))
+	if t.tears > 0 {
+		t.tears--
+		delete(items, keys[0])
+	}
+	return items, cmp.Or(err, t.wait(ctx))
+}
+
+func twoRosters(t *testing.T) (first, second *roster.Roster[string], tables *testTables) {
 	store, err := embedded.Open("data", embedded.Options{FS: vfs.NewMem()})
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
-	tables = &tornTables{Tables: store.Backend().Tables}
+	tables = &testTables{Tables: store.Backend().Tables}
 	open := func() *roster.Roster[string] {
-		return roster.New[string](tables, port.SystemClock{}, port.Access, "names")
+		return roster.New(tables, port.SystemClock{}, roster.NewCache(cacheBytes, port.SystemClock{}), port.Access, "names", byValue)
 	}
 	return open(), open(), tables
 }

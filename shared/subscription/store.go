@@ -21,6 +21,9 @@ var ErrNotFound = problem.NotFound("subscription")
 // A Cleanup returns the write that has all that a forgotten subscription leaves behind deleted.
 type Cleanup func(Key) port.Write
 
+// byOwner finds a principal's subscriptions, by its Ref.
+var byOwner = roster.NewIndex(func(sub *Subscription) (string, bool) { return string(sub.Owner), true })
+
 // A Store holds every organization's subscriptions.
 type Store struct {
 	tables    port.Tables
@@ -35,10 +38,10 @@ type Store struct {
 }
 
 // NewStore returns the store that is kept in backend.
-func NewStore(backend port.Backend, clock port.Clock, log *eventlog.Log, directory *access.Directory, guard webhook.Guard, cleanup Cleanup) *Store {
+func NewStore(backend port.Backend, clock port.Clock, cache *roster.Cache, log *eventlog.Log, directory *access.Directory, guard webhook.Guard, cleanup Cleanup) *Store {
 	indexes, _ := lru.New[string, *index](indexedOrganizations) // fails only if the size is not positive
 	return &Store{
-		roster: roster.New[Subscription](backend.Tables, clock, port.State, "subscriptions"),
+		roster: roster.New(backend.Tables, clock, cache, port.State, "subscriptions", byOwner),
 		tables: backend.Tables, indexes: indexes, sealer: backend.Sealer, clock: clock, log: log, directory: directory, guard: guard, cleanup: cleanup,
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/roster"
 	"github.com/eventail-dev/eventail/shared/subscription"
 	"github.com/eventail-dev/eventail/shared/webhook"
 )
@@ -38,6 +39,7 @@ type Core struct {
 	Clock         port.Clock
 	Logger        *slog.Logger
 	Budget        *budget.Budget
+	Rosters       *roster.Cache
 	Directory     *access.Directory
 	Log           *eventlog.Log
 	Subscriptions *subscription.Store
@@ -64,16 +66,18 @@ func New(backend port.Backend, config Config) *Core {
 	if config.RetrySchedule == nil {
 		config.RetrySchedule = record.DefaultSchedule
 	}
+	rosters := roster.NewCache(config.Budget.RosterBytes, clock)
 	c := &Core{
 		Backend:   backend,
 		Clock:     clock,
 		Logger:    cmp.Or(config.Logger, slog.Default()),
 		Budget:    config.Budget,
-		Directory: access.NewDirectory(backend.Tables, clock),
+		Rosters:   rosters,
+		Directory: access.NewDirectory(backend.Tables, clock, rosters),
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention), config.Budget),
 	}
 	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger}
-	c.Subscriptions = subscription.NewStore(backend, clock, c.Log, c.Directory, config.Guard, c.Queue.PurgeLater)
+	c.Subscriptions = subscription.NewStore(backend, clock, rosters, c.Log, c.Directory, config.Guard, c.Queue.PurgeLater)
 	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
 	c.SweepIndex = schedule.NewSweepIndex(backend.Tables, clock)
 	c.Deliveries = delivery.New(delivery.Config{

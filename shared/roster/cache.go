@@ -1,0 +1,135 @@
+package roster
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/btree"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/eventail-dev/eventail/shared/port"
+)
+
+const (
+	// idleTime is how long after its last use an organization keeps its claim to the cache.
+	idleTime = 10 * time.Second
+	// What the cache itself takes for an organization, and for a value.
+	orgOverhead, valueOverhead = 768, 192
+)
+
+// A Cache holds the snapshots of all of a process's rosters, and what is derived from them, up to a number of bytes.
+//
+// When it is full, idle organizations make room first, and then the one that has the most. So an organization
+// may use all that the others leave, but never displaces a smaller one that is in use, as it would in a budget.Cache.
+type Cache struct {
+	limit int64
+	clock port.Clock
+
+	mu     sync.Mutex
+	byUse  *simplelru.LRU[string, *share]
+	bySize *btree.BTreeG[*share]
+	bytes  int64
+}
+
+// A share is what one organization has in the cache.
+type share struct {
+	org    string
+	values *simplelru.LRU[any, sized]
+	bytes  int64
+	usedAt time.Time
+}
+
+type sized struct {
+	value any
+	bytes int64
+}
+
+// NewCache returns an empty cache that holds limit bytes.
+func NewCache(limit int64, clock port.Clock) *Cache {
+	smaller := func(a, b *share) bool {
+		return cmp.Or(cmp.Compare(a.bytes, b.bytes), strings.Compare(a.org, b.org)) < 0
+	}
+	return &Cache{limit: limit, clock: clock, byUse: newLRU[string, *share](), bySize: btree.NewG(degree, smaller)}
+}
+
+func newLRU[K comparable, V any]() *simplelru.LRU[K, V] {
+	unbounded, _ := simplelru.NewLRU[K, V](math.MaxInt, nil) // fails only if the size is not positive
+	return unbounded
+}
+
+// Get returns the organization's value under key, or nil. As for a context's values, a key's type tells its owner.
+func (c *Cache) Get(org string, key any) any {
+	now := c.clock.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.byUse.Get(org)
+	if !ok {
+		return nil
+	}
+	s.usedAt = now
+	found, _ := s.values.Get(key)
+	return found.value
+}
+
+// Add keeps a value of that many bytes in place of the key's last, if there is room for it.
+func (c *Cache) Add(org string, key, value any, bytes int64) {
+	now := c.clock.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.byUse.Get(org)
+	if !ok {
+		s = &share{org: strings.Clone(org), values: newLRU[any, sized]()}
+		c.byUse.Add(s.org, s)
+		c.resize(s, orgOverhead)
+	}
+	s.usedAt = now
+	replaced, _ := s.values.Peek(key)
+	added := sized{value, bytes + valueOverhead}
+	s.values.Add(key, added)
+	c.resize(s, added.bytes-replaced.bytes)
+	if added.bytes+orgOverhead > c.limit {
+		c.remove(s, key) // making room would be in vain
+	}
+	for c.bytes > c.limit {
+		victim := c.victim(now)
+		oldest, _, _ := victim.values.GetOldest()
+		c.remove(victim, oldest)
+	}
+}
+
+// Bytes is what the cache holds.
+func (c *Cache) Bytes() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes
+}
+
+func (c *Cache) victim(now time.Time) *share {
+	_, leastUsed, _ := c.byUse.GetOldest()
+	if now.Sub(leastUsed.usedAt) > idleTime {
+		return leastUsed
+	}
+	largest, _ := c.bySize.Max()
+	return largest
+}
+
+func (c *Cache) remove(s *share, key any) {
+	removed, _ := s.values.Peek(key)
+	s.values.Remove(key)
+	c.resize(s, -removed.bytes)
+	if s.values.Len() == 0 {
+		c.byUse.Remove(s.org)
+		c.bySize.Delete(s)
+		c.bytes -= s.bytes
+	}
+}
+
+func (c *Cache) resize(s *share, by int64) {
+	c.bySize.Delete(s)
+	s.bytes += by
+	c.bytes += by
+	c.bySize.ReplaceOrInsert(s)
+}

@@ -1,0 +1,58 @@
+package roster
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"github.com/google/btree"
+)
+
+const (
+	// degree keeps the nodes small, since a change copies one on each level.
+	degree = 8
+	// entryBytes is what a member takes in a tree whose nodes are half full, as ids that come in order leave them.
+	entryBytes = 64
+	// treeBytes is what a tree takes besides.
+	treeBytes = 256
+)
+
+// A tree holds members in the order of a key.
+type tree[T any] struct{ *btree.BTreeG[entry[T]] }
+
+// An entry without a member is for searching. It sorts where a member would whose id is empty.
+type entry[T any] struct {
+	key    string
+	member *member[T]
+}
+
+func (e entry[T]) id() string {
+	if e.member == nil {
+		return ""
+	}
+	return e.member.id
+}
+
+func newTree[T any](less btree.LessFunc[entry[T]]) tree[T] {
+	return tree[T]{btree.NewWithFreeListG(degree, less, btree.NewFreeListG[entry[T]](0))}
+}
+
+func byKey[T any](a, b entry[T]) bool { return a.key < b.key }
+
+func byKeyAndID[T any](a, b entry[T]) bool {
+	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.id(), b.id())) < 0
+}
+
+// clone is safe beside other readers. Clone itself is not: it marks its receiver's nodes as shared, by
+// writing to the receiver. A tree that is never changed again needs no such mark, so a copy takes it.
+func (t tree[T]) clone() tree[T] {
+	receiver := *t.BTreeG
+	return tree[T]{receiver.Clone()}
+}
+
+// from yields the members from a key on, for as long as their keys pass.
+func (t tree[T]) from(key string, passes func(key string) bool) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		t.AscendGreaterOrEqual(entry[T]{key: key}, func(e entry[T]) bool { return passes(e.key) && yield(e.member.value) })
+	}
+}
