@@ -59,6 +59,7 @@ var consequences = []occurrence{
 	batchedRequest, repeatedRequest, switchedOrder,
 	retriedRecord, rejectedRecord, resumedConsumer, refusedType,
 	cutOff, abortedRequest, refusedOutsider, deletedPrincipal, refusedReactivation, changedURL, changedRate, rateLimited, reachedCap, probed,
+	allInvocationsBusy, quietEventOnTime,
 }
 
 // faultOdds says, for each fault, in how many of its chances it happens once, at its worst.

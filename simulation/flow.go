@@ -14,10 +14,10 @@ const (
 	probed      occurrence = "an open breaker lets a probe through"
 	rateLimited occurrence = "a request is checked against a rate limit"
 
-	maxInFlight = 50
-	// A receiver counts as slow for slowTime, once a request has been in flight for slowLatency.
-	slowLatency = time.Second
-	slowTime    = 30 * time.Second
+	// A receiver may have firstInFlight requests in flight until it has answered, and never more than maxInFlight.
+	firstInFlight, maxInFlight = 10, 50
+	// Processes need not count their requests together while a receiver answers within quickLatency.
+	quickLatency = 250 * time.Millisecond
 
 	// The breaker opens after stallsToOpen failures in a row that each took stallLatency or more.
 	stallsToOpen  = 5
@@ -62,30 +62,43 @@ func (w *world) checkProcessCap(r *receiver, from *process) {
 	}
 }
 
-// checkSharedCap checks the cap across processes. They count their requests together
-// only while the receiver is slow, so those that began before that are left out.
+// checkSharedCap checks the cap across processes, for as long as a receiver has never been quick. It is lower until the first answer.
 func (w *world) checkSharedCap(r *receiver) {
-	var inFlight []arrival
 	for i, a := range r.arrivals {
-		if !knownSlow(r.arrivals[:i], a.start) {
-			continue
+		if a.answer.latency < quickLatency {
+			return
 		}
-		inFlight = slices.DeleteFunc(inFlight, func(other arrival) bool { return !other.end.After(a.start) })
-		inFlight = append(inFlight, a)
-		if len(inFlight) == maxInFlight {
+		inFlight := inFlightAt(r.arrivals[:i+1], a.start)
+		answered := slices.ContainsFunc(r.arrivals[:i], func(other arrival) bool { return other.answer != hang && !other.end.After(a.start) })
+		switch {
+		case inFlight > maxInFlight:
+			w.failf("%s is slow, and had %d requests in flight at %s", r, inFlight, timeOfDay(a.start))
+		case inFlight > firstInFlight && !answered:
+			w.failf("%s had not yet answered, and had %d requests in flight at %s", r, inFlight, timeOfDay(a.start))
+		case inFlight == maxInFlight:
 			w.seen[reachedCap]++
-		}
-		if len(inFlight) > maxInFlight {
-			w.failf("%s is slow, and had %d requests in flight at %s", r, len(inFlight), timeOfDay(a.start))
 		}
 	}
 }
 
-func knownSlow(earlier []arrival, now time.Time) bool {
-	return slices.ContainsFunc(earlier, func(a arrival) bool {
-		age := now.Sub(a.start)
-		return a.end.Sub(a.start) > slowLatency && age > slowLatency+spreadTime && age < slowTime-maxShift
-	})
+// checkWindowGrows checks that a receiver which accepts a long backlog is at some time sent as much as the cap allows.
+func (w *world) checkWindowGrows(r *receiver) {
+	most := 0
+	for i, a := range r.arrivals {
+		most = max(most, inFlightAt(r.arrivals[:i+1], a.start))
+	}
+	if most < maxInFlight {
+		w.failf("%s accepted every request, yet never had more than %d in flight", r, most)
+	}
+}
+
+func inFlightAt(begun []arrival, now time.Time) (count int) {
+	for _, a := range begun {
+		if a.end.After(now) {
+			count++
+		}
+	}
+	return count
 }
 
 func (a *arrival) stalled() bool {

@@ -32,9 +32,9 @@ type logEvent struct {
 	eventFields
 	json []byte
 	org  *organization
-	// position is its commit's, and number its index in org.events.
-	position uint64
-	number   int
+	// position is its commit's, index its place in that commit, and number its place in org.events.
+	position      uint64
+	index, number int
 	// recordedAt is by the writer's clock, and stored by the true one.
 	recordedAt, stored time.Time
 }
@@ -99,7 +99,7 @@ func (w *world) noteCommit(item port.Item) {
 		}
 		e := &logEvent{
 			eventFields: decode[eventFields](w, unpacked.JSON), json: unpacked.JSON,
-			org: org, position: commit.Position, number: len(org.events), recordedAt: commit.RecordedAt, stored: time.Now(),
+			org: org, position: commit.Position, index: i, number: len(org.events), recordedAt: commit.RecordedAt, stored: time.Now(),
 		}
 		org.events = append(org.events, e)
 		w.byID[e.ID] = e

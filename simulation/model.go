@@ -147,6 +147,19 @@ type messageBody struct {
 		Event string `json:"event"`
 		Round string `json:"round"`
 	} `json:"tasks"`
+	Org   string   `json:"org"`
+	Range logRange `json:"scan"`
+}
+
+// A logRange is commits that are yet to be dispatched, to the message's subscription or else to its organization's.
+type logRange struct {
+	After   uint64 `json:"after"`
+	Through uint64 `json:"through"`
+	// Round is set for a recovery.
+	Round string `json:"round"`
+	// The first Skip events are done, and so are the subscriptions up to AfterSubscription.
+	Skip              int    `json:"skip"`
+	AfterSubscription string `json:"afterSubscription"`
 }
 
 // A dueEntry is an item of the due index.

@@ -180,7 +180,7 @@ var bugs = []bug{
 	{
 		name: "processes don't share the cap", file: "delivery/flow/flow.go",
 		right:   "min(demand.Count, s.InFlight.room(window, now))",
-		wrong:   "demand.Count",
+		wrong:   "min(demand.Count, window)",
 		symptom: "is slow, and had",
 	},
 	{
@@ -188,6 +188,54 @@ var bugs = []bug{
 		right:   "w.places.TryAcquire(MaxConcurrency)",
 		wrong:   "w.places = semaphore.NewWeighted(1000)\nw.places.TryAcquire(MaxConcurrency)",
 		symptom: "in flight from one process",
+	},
+	{
+		name: "a receiver starts with the largest window", file: "delivery/flow/standing.go",
+		right:   "max(s.Earned, InitialWindow)",
+		wrong:   "MaxConcurrency",
+		symptom: "had not yet answered",
+	},
+	{
+		name: "a receiver's window never grows", file: "delivery/flow/standing.go",
+		right:   "min(2*s.Window(), MaxConcurrency)",
+		wrong:   "s.Window()",
+		symptom: "never had more than",
+	},
+	{
+		name: "processes count their requests only for a receiver that takes seconds", file: "delivery/flow/flow.go",
+		right:   "demand.Shared && s.counting()",
+		wrong:   "demand.Shared && s.Standing.Speed != Prompt",
+		symptom: "is slow, and had",
+	},
+	{
+		name: "a stalling receiver takes the invocations for new events", file: "delivery/flow/standing.go",
+		right:   "return s.Speed == Slow || s.Speed == Stalling",
+		wrong:   "return false",
+		symptom: "held up .* in a queue",
+	},
+	{
+		name: "a message's group is its subscription", file: "delivery/schedule/message.go",
+		right:   "Group: m.Org,",
+		wrong:   "Group: m.Org + m.Subscription,",
+		symptom: "held up .* in a queue",
+	},
+	{
+		name: "a dispatch does all of a fan-out at once", file: "delivery/dispatch/dispatch.go",
+		right:   "allowance: firstStep,",
+		wrong:   "allowance: allowance{1_000_000, time.Minute},",
+		symptom: "held up .* in the stream",
+	},
+	{
+		name: "a continuation leaves out a subscription", file: "delivery/dispatch/dispatch.go",
+		right:   "subs[i-1].ID",
+		wrong:   "subs[i].ID",
+		symptom: "is in no queue",
+	},
+	{
+		name: "a continuation leaves out an event", file: "delivery/dispatch/scan.go",
+		right:   "rangesOf(commits[c:], i)",
+		wrong:   "rangesOf(commits[c:], i+1)",
+		symptom: "is in no queue",
 	},
 }
 

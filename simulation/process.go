@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
@@ -56,9 +57,20 @@ func (w *world) newProcess() *process {
 		Guard:         webhook.Guard{Dialer: noNetwork{}, AllowLoopback: true},
 		Sender:        senderPort{p},
 		Clock:         p,
+		Budget:        w.newBudget(),
 		Logger:        slog.New(slog.DiscardHandler),
 	})
 	return p
+}
+
+// newBudget is that of a process with two cores, so that a seed gives the same run on any machine.
+func (w *world) newBudget() *budget.Budget {
+	b := budget.New(budget.DefaultMemory, 4096)
+	b.CPU, b.Workers = budget.NewPool(1, 0.75), budget.NewPool(128, 0.75)
+	if w.contended {
+		b.FitToLambda()
+	}
+	return b
 }
 
 // A handler is the work of one invocation. It runs beside other actors, so it must not touch the world.
@@ -70,7 +82,11 @@ type handler func(context.Context, *process) error
 // Calls are quick here, so nothing may need the whole of functionTimeout. To cut a handler
 // off, a fault starts it with little time left, as if storage had been slow until now.
 func (w *world) invoke(ctx context.Context, handle handler) error {
-	p, timeLeft, returned := w.anyProcess(), functionTimeout, false
+	return w.invokeIn(ctx, w.anyProcess(), handle)
+}
+
+func (w *world) invokeIn(ctx context.Context, p *process, handle handler) error {
+	timeLeft, returned := functionTimeout, false
 	early := w.injects(earlyDeadline)
 	if early {
 		timeLeft = answerTime + w.upTo(oneOf(w.scheduler, 20*time.Millisecond, 200*time.Millisecond, requestTimeout))
@@ -133,6 +149,9 @@ func (p *process) call(ctx context.Context, what string, perform func() error) (
 		return ctx.Err()
 	}
 	w := p.w
+	if w.contended {
+		time.Sleep(callTime + p.Jitter(callTime))
+	}
 	w.park(p.name+", "+actorOf(ctx)+": "+what, func() {
 		// This is drawn for a dead process too, so that calls with one name all draw the same numbers.
 		if w.injects(kill) {

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"slices"
 
 	"github.com/eventail-dev/eventail/shared/port"
 )
@@ -9,7 +10,11 @@ import (
 // checkNoDeliveryIsLost holds at any moment: a delivery that is owed has ended, or something will bring it up again.
 func (w *world) checkNoDeliveryIsLost() {
 	queued := map[deliveryID]bool{}
+	var continuations []messageBody
 	add := func(body messageBody) {
+		if body.Range.Through > 0 && body.Range.Round == "" {
+			continuations = append(continuations, body)
+		}
 		for _, task := range body.Tasks {
 			queued[deliveryID{body.Subscription, task.Event}] = true
 		}
@@ -31,11 +36,22 @@ func (w *world) checkNoDeliveryIsLost() {
 			continue // what lies ahead of an ordered subscription's cursor needs no message
 		}
 		for _, e := range r.org.events {
-			if !queued[deliveryID{r.subscription, e.ID}] && !inStream[commitID{e.org, e.position}] && !w.ended(r, e) && w.owed(r, e) {
+			if queued[deliveryID{r.subscription, e.ID}] || inStream[commitID{e.org, e.position}] || w.ended(r, e) {
+				continue
+			}
+			continued := slices.ContainsFunc(continuations, func(body messageBody) bool { return body.leadsTo(r, e) })
+			if !continued && w.owed(r, e) {
 				w.failf("the delivery of %s to %s is in no queue, nor in the stream or the due index", e, r)
 			}
 		}
 	}
+}
+
+// leadsTo reports whether a continuation has yet to dispatch the event to the receiver.
+func (b messageBody) leadsTo(r *receiver, e *logEvent) bool {
+	forReceiver := b.Subscription == r.subscription || b.Subscription == "" && b.Org == r.org.name && r.subscription > b.Range.AfterSubscription
+	skipped := e.position == b.Range.After+1 && e.index < b.Range.Skip
+	return forReceiver && b.Range.After < e.position && e.position <= b.Range.Through && !skipped
 }
 
 // ended reports whether a delivery has succeeded or failed. Switching a subscription off fails its pending ones.

@@ -44,7 +44,7 @@ func (w *world) enqueue(queue port.Queue, sent port.Message) {
 	}
 	m.messageBody = decode[messageBody](w, []byte(sent.Body))
 	w.queues.messages = append(w.queues.messages, m)
-	if !slices.Contains(port.WorkQueues, queue) {
+	if w.contended || !slices.Contains(port.WorkQueues, queue) {
 		return
 	}
 	if w.injects(lastReceive) {
@@ -73,6 +73,12 @@ func (p queuesPort) Send(ctx context.Context, queue port.Queue, messages ...port
 			what += " " + r.String()
 		}
 		what += eventsIn(m.Body) + ";"
+	}
+	if p.w.contended {
+		calls := (len(messages) + sqsBatch - 1) / sqsBatch
+		if err := wait(ctx, time.Duration(calls)*sqsCallTime); err != nil {
+			return err
+		}
 	}
 	return p.call(ctx, what, func() (err error) {
 		if err := port.CheckMessages(messages); err != nil {

@@ -13,11 +13,8 @@ import (
 	"time"
 )
 
-const (
-	maxLatency = 2 * time.Millisecond
-	// maxSteps is far more than a run takes, unless it would never end.
-	maxSteps = 200_000
-)
+// maxSteps is far more than a run takes, unless it would never end.
+const maxSteps = 200_000
 
 // A scheduler lets one thing happen at a time. Every call parks; once all
 // goroutines are blocked, the scheduler picks one call by the seed and answers it.
@@ -31,6 +28,8 @@ type scheduler struct {
 	trace   []step
 	failure error
 	spawned int
+	// maxLatency is the most time that passes between two steps.
+	maxLatency time.Duration
 
 	arrived chan struct{}
 	mu      sync.Mutex
@@ -56,7 +55,7 @@ func timeOfDay(t time.Time) string { return t.UTC().Format("15:04:05.000000") }
 
 func newScheduler(seed uint64) *scheduler {
 	source := rand.NewPCG(seed, 0)
-	return &scheduler{seed: seed, source: source, random: rand.New(source), arrived: make(chan struct{}, 1)}
+	return &scheduler{seed: seed, source: source, random: rand.New(source), maxLatency: 2 * time.Millisecond, arrived: make(chan struct{}, 1)}
 }
 
 // park waits until the scheduler has run perform.
@@ -83,7 +82,7 @@ func (s *scheduler) runUntilQuiet() {
 		calls, actors := s.pick()
 		switch {
 		case len(calls) > 0:
-			latency := time.Microsecond + s.upTo(maxLatency) // drawn first, since an answer gives the world to its caller
+			latency := time.Microsecond + s.upTo(s.maxLatency) // drawn first, since an answer gives the world to its caller
 			s.answer(calls)
 			time.Sleep(latency)
 		case actors > 0:

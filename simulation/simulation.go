@@ -8,6 +8,7 @@
 // A run is a minute of traffic, a wait until all is quiet, and then the repairs
 // that a user would make. Most runs have mixed traffic from two organizations.
 // One in eight sends a burst to one receiver that is in trouble: see outage.go.
+// A few have a noisy organization beside a quiet one, and no faults: see noisy.go.
 //
 // The ledger notes what storage really holds, and the model says what follows from it:
 // who may see an event, and which subscriptions are owed it. Every answer and every
@@ -60,7 +61,10 @@ type world struct {
 	retention time.Duration
 	started   time.Time
 	sweeping  bool
-	outbox    outbox
+	// contended says that the triggers are those of contention.go, which note when each commit was dispatched.
+	contended  bool
+	dispatched map[commitID]time.Time
+	outbox     outbox
 }
 
 // simulate runs one seed.
@@ -71,21 +75,29 @@ func simulate(t *testing.T, seed uint64) (result outcome) {
 			processes: make([]*process, 4), endpoints: map[string]*endpoint{}, retention: longRetention,
 		}
 		w.chooseFaults()
-		if seed%outageEvery == 0 {
-			w.runOutage(seed / outageEvery)
+		if noise, ok := noiseOf(seed); ok {
+			w.runNoise(noise)
 		} else {
-			w.runMixedTraffic()
-		}
-		w.phase(noFaults, w.redrivePoisoned)
-		w.phase(noFaults, w.checkPromise)
-		if w.retention != shortRetention {
-			w.phase(allFaults, w.repair)
-			w.phase(noFaults, w.redrivePoisoned)
-			w.phase(noFaults, w.checkRepaired)
+			w.runWithFaults()
 		}
 		result = outcome{w.failure, w.trace, w.seen}
 	})
 	return result
+}
+
+func (w *world) runWithFaults() {
+	if w.seed%outageEvery == 0 {
+		w.runOutage(w.seed / outageEvery)
+	} else {
+		w.runMixedTraffic()
+	}
+	w.phase(noFaults, w.redrivePoisoned)
+	w.phase(noFaults, w.checkPromise)
+	if w.retention != shortRetention {
+		w.phase(allFaults, w.repair)
+		w.phase(noFaults, w.redrivePoisoned)
+		w.phase(noFaults, w.checkRepaired)
+	}
 }
 
 // phase runs an actor, and all that follows from it, until the world is quiet.

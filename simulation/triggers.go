@@ -27,6 +27,9 @@ type commitID struct {
 func (w *world) emit(item port.Item, org *organization) {
 	c := &change{commitID{org, org.position}, item}
 	w.stream = append(w.stream, c)
+	if w.contended {
+		return
+	}
 	delay := w.upTo(250 * time.Millisecond)
 	if w.injects(delayedChange) {
 		delay += w.upTo(30 * time.Second)

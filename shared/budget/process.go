@@ -44,13 +44,18 @@ func ForProcess(memory int64) (*Budget, error) {
 	return New(memory, files), nil
 }
 
-// ForLambda is ForProcess for a function. That has no clients' connections, and works on
-// one batch of messages at a time, whose requests all find room whoever they are for.
+// ForLambda is ForProcess for a function.
 func ForLambda(memory int64) (*Budget, error) {
 	b, err := ForProcess(memory)
 	if err != nil {
 		return nil, err
 	}
-	b.Receivers, b.Workers, b.IdleReceivers = NewPool(batchRequests, 1), NewPool(batchRequests, 1), maxIdleReceivers
+	b.FitToLambda()
 	return b, nil
+}
+
+// FitToLambda changes a new budget into a function's. That has no clients' connections, and works
+// on one batch of messages at a time, whose requests all find room whoever they are for.
+func (b *Budget) FitToLambda() {
+	b.Receivers, b.Workers, b.IdleReceivers = NewPool(batchRequests, 1), NewPool(batchRequests, 1), maxIdleReceivers
 }
