@@ -16,9 +16,9 @@ type bug struct {
 
 var bugs = []bug{
 	{
-		name: "a reader skips a hole", file: "eventlog/commits.go",
-		right:   "for _, commit := range commits {",
-		wrong:   "for _, commit := range commits {\nif commit == nil { first++; continue }",
+		name: "a reader skips a hole", file: "eventlog/scan.go",
+		right:   "for i, commit := range commits {",
+		wrong:   "for i, commit := range commits {\nif commit == nil { positions = positions.skip(1); continue }",
 		symptom: "(poller|stream) skipped",
 	},
 	{

@@ -74,6 +74,9 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Access-Control-Expose-Headers", "Retry-After, ETag")
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
+	if connOf(r).crowded() {
+		header.Set("Connection", "close")
+	}
 	switch {
 	case r.Method == http.MethodOptions:
 		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))

@@ -113,7 +113,19 @@ func (a *api) deliveryRoutes() {
 	}, a.recover)
 }
 
+// footprint is about the most memory that the page takes to make. A search by status reads a megabyte of each shard.
+func (in *deliveriesParams) footprint() int64 {
+	const deliveryBytes, most = 8 << 10, 8 << 20
+	if len(in.Statuses) > 0 {
+		return most
+	}
+	return min(int64(in.Limit)*deliveryBytes, most)
+}
+
 func (a *api) listDeliveries(ctx context.Context, c *call, in *deliveriesParams) (*answer[DeliveryList], error) {
+	if err := c.reserveEstimate(ctx, in.footprint()); err != nil {
+		return nil, err
+	}
 	records, next, err := a.service.Deliveries.List(ctx, c.Caller, in.ID, record.Query{
 		After: in.Cursor, Limit: in.Limit,
 		Statuses: mapSlice(in.Statuses, func(status string) record.Status { return record.Status(status) }),

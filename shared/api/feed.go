@@ -75,7 +75,7 @@ type EventDetail struct {
 
 func (a *api) feedRoutes() {
 	route(a, endpoint{
-		pattern: "GET /v1/events", id: "listEvents", tag: "Feed", unversioned: true,
+		pattern: "GET /v1/events", id: "listEvents", tag: "Feed", unversioned: true, pagesEvents: true,
 		summary: "Read the feed", description: "Oldest first. A reader that resumes from its cursor misses nothing.",
 	}, a.feed)
 	route(a, endpoint{

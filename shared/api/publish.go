@@ -74,7 +74,7 @@ func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[ver
 	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
-	draft, err := event.ParseDraft(c.body)
+	draft, err := event.ParseDraft(c.takeBody())
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (a *api) publishBatch(ctx context.Context, c *call, in *Repeatable) (*answe
 	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
-	drafts, err := event.ParseBatch(c.body)
+	drafts, err := event.ParseBatch(c.takeBody())
 	if err != nil {
 		return nil, err
 	}

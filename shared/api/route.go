@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/jsonbody"
@@ -40,6 +41,8 @@ type endpoint struct {
 	streams func(*http.Request) bool
 	// otherwise is a value of the type that a route with streams answers when none is asked for.
 	otherwise any
+	// pagesEvents says that the log reserves the memory of the answer as it reads. That of any other GET is measured.
+	pagesEvents bool
 }
 
 // A call is a request that has been authenticated and read.
@@ -49,6 +52,9 @@ type call struct {
 	condition etag.Condition
 	request   *http.Request
 	writer    http.ResponseWriter
+	memory    *budget.Reservation
+	// estimate is the part of memory that was reserved for making the answer.
+	estimate int64
 }
 
 type callKey struct{}
@@ -65,16 +71,25 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 	op := e.operation()
 	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
-		c, err := a.readCall(w, r, &e, ctx.Operation().Parameters)
+		c, err := a.beginCall(w, r, &e)
 		if err != nil {
+			a.writeError(w, r, err)
+			return
+		}
+		defer a.release(c)
+		if err := c.read(&e, ctx.Operation().Parameters); err != nil {
 			a.writeError(w, r, err)
 			return
 		}
 		next(huma.WithValue(ctx, callKey{}, c))
 	}}
+	measured := op.Method == http.MethodGet && !e.pagesEvents && e.streams == nil
 	handler := func(ctx context.Context, in *In) (*Out, error) {
 		c := ctx.Value(callKey{}).(*call)
-		out, err := handle(ctx, c, in)
+		out, err := handle(budget.WithReservation(ctx, c.memory), c, in)
+		if err == nil && measured {
+			err = c.reserveAnswer(out)
+		}
 		if err != nil {
 			return nil, a.explain(c.request, err)
 		}
@@ -89,37 +104,64 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 	huma.Register(a.huma, op, handler)
 }
 
-// readCall authenticates a request before it reads anything else of it.
-func (a *api) readCall(w http.ResponseWriter, r *http.Request, e *endpoint, parameters []*huma.Param) (c *call, err error) {
-	c = &call{request: r, writer: w}
-	c.Caller, err = a.authenticate(r, e.streams != nil && e.streams(r))
+// beginCall authenticates a request before it reads anything else of it, and admits it.
+func (a *api) beginCall(w http.ResponseWriter, r *http.Request, e *endpoint) (*call, error) {
+	caller, err := a.authenticate(r, e.streams != nil && e.streams(r))
 	if err != nil {
 		return nil, err
 	}
-	if err := a.service.Rates.AdmitRequest(r.Context(), c.Caller); err != nil {
+	if err := a.service.Rates.AdmitRequest(r.Context(), caller); err != nil {
 		return nil, err
+	}
+	c := &call{Caller: caller, request: r, writer: w}
+	return c, a.admit(c)
+}
+
+func (c *call) read(e *endpoint, parameters []*huma.Param) (err error) {
+	r := c.request
+	head := headFootprint(r)
+	if !c.memory.TryGrow(head) {
+		return c.closeAfter(c.memory.Refusal(head))
 	}
 	r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if e.conditional {
 		c.condition, err = conditionOf(r.Header)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	c.body, err = readBody(w, r)
+	c.body, err = c.readBody(e.bodyFootprint)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if e.body == nil && c.hasBody() {
-		err = c.decode(new(none))
+		return c.decode(new(none))
 	}
-	return c, err
+	return nil
+}
+
+// bodyFootprint is about the most memory that a request takes for a body of that size: the body, what is
+// parsed from it, and what is stored and answered. Each event of a batch also gets an envelope.
+func (e *endpoint) bodyFootprint(size int64) int64 {
+	const copies, shortestEvent, envelopeBytes = 3, int64(len(`{"type":"a"},`)), 1 << 10
+	_, isBatch := e.body.(NewBatch)
+	if !isBatch {
+		return copies * size
+	}
+	return copies*size + envelopeBytes*min(size/shortestEvent, event.MaxBatchEvents)
 }
 
 func (c *call) hasBody() bool { return len(bytes.TrimSpace(c.body)) > 0 }
+
+// takeBody returns the body and forgets it, so that it is not kept while the request waits for the log.
+func (c *call) takeBody() []byte {
+	body := c.body
+	c.body = nil
+	return body
+}
 
 func (c *call) decode(into any) error { return jsonbody.Unmarshal(c.body, into) }
 

@@ -31,7 +31,10 @@ const (
 // Serve answers on listener until ctx ends. Then it sends server-shutdown to
 // the hub's streams, ends long polls, and lets the requests in flight finish.
 func Serve(ctx context.Context, listener net.Listener, s *service.Service, hub *sse.Hub) error {
+	bounded := newBoundedListener(ctx, listener, s.Budget)
 	server := &http.Server{
+		ConnState:         bounded.connState,
+		ConnContext:       bounded.connContext,
 		Handler:           newAPI(ctx, s, hub),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
@@ -41,7 +44,7 @@ func Serve(ctx context.Context, listener net.Listener, s *service.Service, hub *
 		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(bounded) }()
 	var err error
 	select {
 	case err = <-failed:

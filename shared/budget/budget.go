@@ -23,6 +23,8 @@ const (
 	// A process has one place in Ranges for each rangeMemory bytes, and one in Messages for each messageMemory.
 	rangeMemory   = 128 << 20
 	messageMemory = 256 << 10
+	// memoryPerRequest is twice what net/http and a waiting request take, so that all of them take half the memory at most.
+	memoryPerRequest = 72 << 10
 )
 
 // A Budget is the parts of one process's resources. Together the parts in bytes leave
@@ -32,6 +34,8 @@ type Budget struct {
 	Work *Pool
 	// Clients is the connections that clients hold open, and Receivers those to webhooks' receivers.
 	Clients, Receivers *Pool
+	// Requests is the connections that net/http serves, which take far more memory than a stream's.
+	Requests *Pool
 	// CPU is the goroutines that may run filters or scan the log at once. It leaves half the cores to all else.
 	CPU *Pool
 	// Workers is the requests to receivers that may be starting at once, and Ranges the
@@ -58,7 +62,8 @@ func New(memory int64, files int) *Budget {
 	idleReceivers := min(files/16, maxIdleReceivers)
 	clients := int64(files-storageFiles-otherFiles-idleReceivers) - filesPerReceiver*receivers
 	return &Budget{
-		Work:      NewPool(memory/5, 0.75),
+		Work:      NewPool(memory/5, 0.6),
+		Requests:  NewPool(memory/memoryPerRequest, 0.875),
 		Clients:   NewPool(clients, 0.875),
 		Receivers: NewPool(receivers, 0.75),
 		CPU:       NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),

@@ -59,6 +59,9 @@ func (p *Pool) Held() int64 {
 	return p.root.held
 }
 
+// Free is how much of the pool is left now.
+func (p *Pool) Free() int64 { return p.size - p.Held() }
+
 // TryAcquire takes n if it can without waiting. If so, the caller must Release it.
 func (p *Pool) TryAcquire(holder Holder, n int64) bool {
 	p.mu.Lock()

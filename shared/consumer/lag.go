@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 )
 
@@ -46,6 +47,8 @@ func (s *Store) Measure(ctx context.Context, caller *access.Caller, effort Effor
 	group.SetLimit(countsAtOnce)
 	for i, consumer := range consumers {
 		group.Go(func() (err error) {
+			ctx, release := budget.Fork(ctx)
+			defer release()
 			statuses[i], err = s.measure(ctx, caller, consumer, effort.events, until)
 			return err
 		})

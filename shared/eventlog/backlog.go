@@ -23,7 +23,9 @@ func (l *Log) Count(ctx context.Context, org string, from Cursor, match func(*ev
 		return Backlog{}, err
 	}
 	var backlog Backlog
-	for commit, err := range l.Commits(ctx, org, from.Next(), end.Position) {
+	s := l.newScan(ctx, org)
+	defer s.close()
+	for commit, err := range s.steps(ctx, ascending(from.Next(), end.Position)) {
 		if err != nil {
 			return Backlog{}, err
 		}
@@ -41,8 +43,7 @@ func (l *Log) Count(ctx context.Context, org string, from Cursor, match func(*ev
 			}
 			backlog.Events++
 		}
-		// The deadline only prevents further fetches. The commits of the first
-		// are in memory by now, so a short backlog is always counted in full.
+		// The deadline spares the first few commits, so that a short backlog is always counted in full.
 		fetchesAgain := commit.Position < end.Position && commit.Position+1-from.Next() >= firstFetchCommits
 		if fetchesAgain && l.clock.Now().After(until) {
 			backlog.More = true

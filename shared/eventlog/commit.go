@@ -97,7 +97,11 @@ func (c *Commit) Size() int {
 }
 
 // footprint is the most memory that the commit takes: its events both packed and unpacked, and their summaries.
+// An absent commit takes none.
 func (c *Commit) footprint() int64 {
+	if c == nil {
+		return 0
+	}
 	const commitBytes, summaryBytes = 512, 256
 	return int64(commitBytes + c.packedBytes + c.Size() + summaryBytes*len(c.Summaries))
 }

@@ -7,79 +7,75 @@ import (
 	"iter"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// A scan fetches few commits at first, since most pages need few, and then more at a time.
-const (
-	firstFetchCommits = 4
-	maxFetchCommits   = 100
-	maxFetchBytes     = 4 << 20
-)
-
 // Commits yields the commits from first to last, which must have been
 // committed. It ends with ErrCursorExpired at one that is no longer kept.
+//
+// A long read takes the budget's CPU in slices, so the caller must hold none. It holds no slice while
+// the consumer runs, which may therefore block. The consumer answers for the memory of the commit that it was given.
 func (l *Log) Commits(ctx context.Context, org string, first, last uint64) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
-		for count := uint64(firstFetchCommits); first <= last; {
-			commits, err := l.fetch(ctx, org, first, min(count, last-first+1))
-			if err != nil {
-				yield(nil, err)
+		s := l.newScan(ctx, org)
+		defer s.close()
+		for commit, err := range s.commits(ctx, ascending(first, last)) {
+			s.cpu.Pause()
+			if !yield(commit, err) {
 				return
 			}
-			largest := 1
-			for _, commit := range commits {
-				commit, err = l.require(ctx, org, first, commit)
-				if !yield(commit, err) || err != nil {
-					return
-				}
-				first++
-				largest = max(largest, commit.Size())
-			}
-			count = min(4*count, maxFetchCommits, uint64(maxFetchBytes/largest))
 		}
 	}
 }
 
-// fetch returns count commits, with nil for each that is absent.
-func (l *Log) fetch(ctx context.Context, org string, first, count uint64) ([]*Commit, error) {
-	commits := make([]*Commit, count)
-	var missing []port.Key
-	for i := range count {
-		if commit, ok := l.recent.get(org, first+i); ok {
-			commits[i] = commit
-		} else {
-			missing = append(missing, commitKey(org, first+i))
-		}
-	}
-	if len(missing) == 0 {
-		return commits, nil
-	}
-	items, err := l.tables.BatchGet(ctx, missing)
+// readCommit reads the commit at position from storage, and returns nil if it is absent.
+func (l *Log) readCommit(ctx context.Context, org string, position uint64) (*Commit, error) {
+	key := commitKey(org, position)
+	items, err := l.tables.BatchGet(ctx, []port.Key{key})
 	if err != nil {
-		return nil, fmt.Errorf("read commits: %w", err)
+		return nil, fmt.Errorf("read commit: %w", err)
 	}
-	for i := range count {
-		if item, ok := items[commitKey(org, first+i)]; ok {
-			commits[i], err = decodeCommit(org, item)
-			if err != nil {
-				return nil, err
-			}
-		}
+	item, found := items[key]
+	if !found {
+		return nil, nil
 	}
-	return commits, nil
+	return decodeCommit(org, item)
 }
+
+// reserveRead reserves the request's memory for reading the commit at position, unless that is cached.
+func (l *Log) reserveRead(ctx context.Context, org string, position uint64) (release func(), err error) {
+	memory := budget.ReservationOf(ctx)
+	_, cached := l.recent.get(org, position)
+	if cached {
+		return func() {}, nil
+	}
+	if err := memory.Grow(ctx, fetchBytes); err != nil {
+		return nil, err
+	}
+	return func() { memory.Shrink(fetchBytes) }, nil
+}
+
+// unreserved is for reads whose memory the caller has reserved already, or that are no one request's.
+func unreserved(ctx context.Context) context.Context { return budget.WithReservation(ctx, nil) }
 
 // probe returns the commit at position, or nil if it is absent.
 func (l *Log) probe(ctx context.Context, org string, position uint64) (*Commit, error) {
-	commits, err := l.fetch(ctx, org, position, 1)
-	if err != nil || commits[0] == nil {
+	if commit, ok := l.recent.get(org, position); ok {
+		return commit, nil
+	}
+	release, err := l.reserveRead(ctx, org, position)
+	if err != nil {
 		return nil, err
 	}
-	l.recent.add(commits[0])
-	return commits[0], nil
+	defer release()
+	commit, err := l.readCommit(ctx, org, position)
+	if commit != nil {
+		l.recent.add(commit)
+	}
+	return commit, err
 }
 
 // commitAt returns a commit that is known to have been committed, or ErrCursorExpired.
@@ -87,9 +83,14 @@ func (l *Log) commitAt(ctx context.Context, org string, position uint64) (*Commi
 	if commit, ok := l.recent.get(org, position); ok {
 		return l.require(ctx, org, position, commit)
 	}
+	release, err := l.reserveRead(ctx, org, position)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	read := l.recent.reads.DoChan(commitKey(org, position).Partition, func() (any, error) {
 		// Other callers share this read, so it must outlive the context of the one that began it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+		ctx, cancel := context.WithTimeout(unreserved(context.WithoutCancel(ctx)), commitTimeout)
 		defer cancel()
 		return l.probe(ctx, org, position)
 	})
@@ -108,6 +109,7 @@ func (l *Log) commitAt(ctx context.Context, org string, position uint64) (*Commi
 // commit has either expired or is not visible yet, and it finds out which.
 func (l *Log) require(ctx context.Context, org string, position uint64, found *Commit) (*Commit, error) {
 	if found == nil {
+		ctx := unreserved(ctx)
 		lastGone, err := l.search(ctx, org, time.Time{})
 		if err != nil {
 			return nil, err
@@ -131,21 +133,32 @@ func (l *Log) require(ctx context.Context, org string, position uint64, found *C
 
 // Event returns the event with that id, unless it is older than the retention.
 func (l *Log) Event(ctx context.Context, org, id string) (event.Event, error) {
-	if place, ok := ParseID(org, id); !ok || place.Time.Before(l.oldestServed()) {
+	place, ok := ParseID(org, id)
+	if !ok || place.Time.Before(l.oldestServed()) {
 		return event.Event{}, problem.NotFound("event")
 	}
-	_, err := l.Resume(ctx, org, id)
+	release, err := l.reserveRead(ctx, org, place.Position)
+	if err != nil {
+		return event.Event{}, err
+	}
+	defer release()
+	ctx = unreserved(ctx)
+	_, err = l.Resume(ctx, org, id)
 	if problem.Is(err, problem.CodeInvalid) {
 		return event.Event{}, problem.NotFound("event")
 	}
 	if err != nil {
 		return event.Event{}, err
 	}
-	return l.Kept(ctx, org, id)
+	return l.kept(ctx, org, id, (*Commit).detach)
 }
 
 // Kept returns an event that is known to have been recorded, for as long as its commit is kept.
 func (l *Log) Kept(ctx context.Context, org, id string) (event.Event, error) {
+	return l.kept(ctx, org, id, (*Commit).Event)
+}
+
+func (l *Log) kept(ctx context.Context, org, id string, take func(*Commit, *Summary) (event.Event, error)) (event.Event, error) {
 	commit, summary, err := l.locate(ctx, org, id)
 	if errors.Is(err, ErrCursorInvalid) || errors.Is(err, ErrCursorExpired) {
 		return event.Event{}, problem.NotFound("event")
@@ -153,7 +166,7 @@ func (l *Log) Kept(ctx context.Context, org, id string) (event.Event, error) {
 	if err != nil {
 		return event.Event{}, err
 	}
-	return commit.Event(summary)
+	return take(commit, summary)
 }
 
 func (l *Log) locate(ctx context.Context, org, id string) (*Commit, *Summary, error) {

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// maxWaitingBytes bounds what one organization's publishers hold in memory.
+	// maxWaitingBytes bounds one organization's queue. The queues together are bounded by the process's budget,
+	// since a part waits only as long as its request does, which has reserved memory for it.
 	maxWaitingBytes = 32 << 20
 	// maxQueueTime is how long a part may wait in the queue, or lose to other writers, before it is refused.
 	maxQueueTime = 5 * time.Second
@@ -37,6 +38,7 @@ func (l *Log) submit(ctx context.Context, org string, p *part) outcome {
 	case result := <-p.done:
 		return result
 	case <-ctx.Done():
+		l.withdraw(org, p)
 		return outcome{err: errUnsure.Because(ctx.Err())}
 	}
 }
@@ -61,6 +63,21 @@ func (l *Log) enqueue(org string, p *part) bool {
 	}
 	waiting.bytes += p.bytes
 	return true
+}
+
+// withdraw takes a part out of the queue, unless a commit has taken it already.
+func (l *Log) withdraw(org string, p *part) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	waiting := l.waiting[org]
+	if waiting == nil {
+		return
+	}
+	i := slices.Index(waiting.parts, p)
+	if i >= 0 {
+		waiting.parts = slices.Delete(waiting.parts, i, i+1)
+		waiting.bytes -= p.bytes
+	}
 }
 
 // takeParts returns the parts for one commit. When there are none it removes

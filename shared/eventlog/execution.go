@@ -15,7 +15,7 @@ import (
 
 // Replay yields an execution's entries in recorded order, from a cursor up to
 // the end of the log as it was at through. Whoever follows the log from there
-// meets each of the execution's events once.
+// meets each of the execution's events once. It takes the CPU as Commits does.
 func (l *Log) Replay(ctx context.Context, org, executionID string, from, through Cursor) iter.Seq2[*Commit, error] {
 	return func(yield func(*Commit, error) bool) {
 		head, err := l.confirmedHead(ctx, executionHeadKey(org, executionID), through.Position)
@@ -23,7 +23,10 @@ func (l *Log) Replay(ctx context.Context, org, executionID string, from, through
 			yield(nil, err)
 			return
 		}
-		for entry, err := range l.entries(ctx, org, executionID, from, head) {
+		s := l.newScan(ctx, org)
+		defer s.close()
+		for entry, err := range s.entries(ctx, executionID, from, head) {
+			s.cpu.Pause()
 			if err == nil && entry.Position > through.Position || !yield(entry, err) {
 				return
 			}
@@ -55,7 +58,8 @@ func (l *Log) confirmedHead(ctx context.Context, key port.Key, position uint64) 
 var errStop = errors.New("the consumer stopped")
 
 // entries yields the kept entries that may hold events after from, up to head.
-func (l *Log) entries(ctx context.Context, org, executionID string, from Cursor, head link) iter.Seq2[*Commit, error] {
+func (s *scan) entries(ctx context.Context, executionID string, from Cursor, head link) iter.Seq2[*Commit, error] {
+	l, org := s.log, s.org
 	return func(yield func(*Commit, error) bool) {
 		reached := from.Next() - 1
 		expired := func(k link) bool {
@@ -68,8 +72,12 @@ func (l *Log) entries(ctx context.Context, org, executionID string, from Cursor,
 			if accountedFor(head) {
 				return true, nil
 			}
+			if err := s.makeRoom(ctx, fetchBytes+port.MaxPageBytes); err != nil {
+				return false, err
+			}
+			defer s.cpu.Pause()
 			start := executionEntryKey(org, executionID, reached)
-			for item, err := range port.Items(ctx, l.tables, port.Query{Table: start.Table, Partition: start.Partition, After: start.Sort}) {
+			for item, err := range s.items(ctx, port.Query{Table: start.Table, Partition: start.Partition, After: start.Sort}) {
 				if err != nil {
 					return false, fmt.Errorf("read execution: %w", err)
 				}
@@ -89,6 +97,23 @@ func (l *Log) entries(ctx context.Context, org, executionID string, from Cursor,
 		})
 		if err != nil && !errors.Is(err, errStop) {
 			yield(nil, err)
+		}
+	}
+}
+
+// items is port.Items, with each item as a step.
+func (s *scan) items(ctx context.Context, query port.Query) iter.Seq2[port.Item, error] {
+	return func(yield func(port.Item, error) bool) {
+		for item, err := range port.Items(ctx, s.log.tables, query) {
+			if err == nil {
+				err = s.cpu.Step(ctx)
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
+			if s.log.shared {
+				s.cpu.Pause() // the next item may be a call to AWS away
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -21,9 +22,10 @@ type HistoryQuery struct {
 
 // An occurrence is an event with its rank in a history.
 type occurrence struct {
-	at    time.Time
-	place Cursor
-	event event.Event
+	at        time.Time
+	place     Cursor
+	event     event.Event
+	footprint int64
 }
 
 func compareOccurrences(a, b *occurrence) int {
@@ -31,7 +33,7 @@ func compareOccurrences(a, b *occurrence) int {
 }
 
 // History returns a page of an execution's events, ordered by occurredAt and
-// then id, and whether more follow. It holds two pages in memory at most.
+// then id, and whether more follow. It holds two pages in memory at most, and shorter ones when memory is short.
 func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (events []event.Event, more bool, err error) {
 	after, err := l.historyStart(ctx, org, query)
 	if err != nil {
@@ -41,8 +43,10 @@ func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (even
 	if err != nil {
 		return nil, false, err
 	}
-	page := earliest{limit: query.Limit}
-	for entry, err := range l.entries(ctx, org, query.ExecutionID, l.Beginning(), head) {
+	s := l.newScan(ctx, org)
+	defer s.close()
+	page := earliest{scan: s, limit: query.Limit, maxBytes: MaxPageBytes}
+	for entry, err := range s.entries(ctx, query.ExecutionID, l.Beginning(), head) {
 		if err != nil {
 			return nil, false, err
 		}
@@ -52,11 +56,11 @@ func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (even
 			if !query.Match(&summary.Meta) || after != nil && compareOccurrences(found, after) <= 0 || !page.wants(found) {
 				continue
 			}
-			found.event, err = entry.Event(summary)
+			found.event, err = entry.detach(summary)
 			if err != nil {
 				return nil, false, err
 			}
-			found.event = detach(found.event, entry)
+			found.footprint = summary.footprint()
 			page.add(found)
 		}
 	}
@@ -83,10 +87,14 @@ func (l *Log) historyStart(ctx context.Context, org string, query HistoryQuery) 
 
 // earliest keeps the first page of the occurrences that it is given in any order.
 type earliest struct {
-	limit        int
+	scan            *scan
+	limit, maxBytes int
+
 	kept         []*occurrence
-	bytes        int
 	firstDropped *occurrence
+	// bytes is the kept events' JSON, footprint all of their memory, and reserved the most that was granted.
+	bytes               int
+	footprint, reserved int64
 }
 
 func (e *earliest) wants(found *occurrence) bool {
@@ -95,21 +103,34 @@ func (e *earliest) wants(found *occurrence) bool {
 
 func (e *earliest) add(found *occurrence) {
 	e.kept = append(e.kept, found)
-	e.bytes += len(found.event.JSON)
-	if e.bytes > 2*MaxPageBytes || e.limit > 0 && len(e.kept) > 2*e.limit {
+	e.count(found)
+	if e.footprint > e.reserved && !e.scan.keep(e.footprint-e.reserved) {
+		// Half of what there was room for is a page from now on.
+		e.limit = min(max(len(e.kept)/2, 1), cmp.Or(e.limit, math.MaxInt))
+		e.maxBytes = min(e.bytes/2, e.maxBytes)
+		e.trim()
+		return
+	}
+	e.reserved = max(e.reserved, e.footprint)
+	if e.bytes > 2*e.maxBytes || e.limit > 0 && len(e.kept) > 2*e.limit {
 		e.trim()
 	}
 }
 
+func (e *earliest) count(found *occurrence) {
+	e.bytes += len(found.event.JSON)
+	e.footprint += found.footprint
+}
+
 func (e *earliest) trim() {
 	slices.SortFunc(e.kept, compareOccurrences)
-	e.bytes = 0
+	e.bytes, e.footprint = 0, 0
 	for i, found := range e.kept {
-		if e.bytes >= MaxPageBytes || e.limit > 0 && i == e.limit {
+		if e.bytes >= e.maxBytes || e.limit > 0 && i == e.limit {
 			e.firstDropped = found
 			e.kept = slices.Delete(e.kept, i, len(e.kept))
 			return
 		}
-		e.bytes += len(found.event.JSON)
+		e.count(found)
 	}
 }

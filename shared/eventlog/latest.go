@@ -4,14 +4,11 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/eventail-dev/eventail/shared/event"
 )
 
-// Latest returns up to limit of the newest matching events, oldest first, with
-// a cursor at the end of the log. After a long scan it returns what it has.
+// Latest returns up to limit of the newest matching events, oldest first, with a cursor
+// at the end of the log. After a long scan, or when memory is short, it returns what it has.
 func (l *Log) Latest(ctx context.Context, org string, match Match, limit int) (Page, error) {
-	started := l.clock.Now()
 	oldest, err := l.Seek(ctx, org, time.Time{})
 	if err != nil {
 		return Page{}, err
@@ -20,35 +17,30 @@ func (l *Log) Latest(ctx context.Context, org string, match Match, limit int) (P
 	if err != nil {
 		return Page{}, err
 	}
-	var newestFirst []event.Event
-	bytes := 0
-	wantsMore := func() bool { return len(newestFirst) < limit && bytes < MaxPageBytes }
-	for last := end.Position; last > oldest.Position && wantsMore() && l.clock.Now().Sub(started) < maxScanTime; {
-		count := min(last-oldest.Position, backwardCommits)
-		var commits []*Commit
-		for commit, err := range l.Commits(ctx, org, last-count+1, last) {
+	started := l.clock.Now()
+	s := l.newScan(ctx, org)
+	defer s.close()
+	newestFirst := pageBuilder{scan: s, limit: limit}
+	for commit, err := range s.steps(ctx, descending(oldest.Position+1, end.Position)) {
+		if newestFirst.endsAt(err) {
+			break
+		}
+		if err != nil {
+			return Page{}, err
+		}
+		for i := len(commit.Summaries) - 1; i >= 0 && !newestFirst.full(); i-- {
+			picked, err := s.picks(ctx, match, commit, &commit.Summaries[i])
+			if picked {
+				_, err = newestFirst.add(ctx, commit, &commit.Summaries[i])
+			}
 			if err != nil {
 				return Page{}, err
 			}
-			commits = append(commits, commit)
 		}
-		for _, commit := range slices.Backward(commits) {
-			for i := len(commit.Summaries) - 1; i >= 0 && wantsMore(); i-- {
-				e, ok, err := match.Take(commit, &commit.Summaries[i])
-				if err != nil {
-					return Page{}, err
-				}
-				if ok {
-					newestFirst = append(newestFirst, e)
-					bytes += len(e.JSON)
-				}
-			}
+		if newestFirst.full() || l.clock.Now().Sub(started) > maxScanTime {
+			break
 		}
-		last -= count
 	}
-	slices.Reverse(newestFirst)
-	return Page{Events: newestFirst, Next: end}, nil
+	slices.Reverse(newestFirst.events)
+	return Page{Events: newestFirst.events, Next: end}, nil
 }
-
-// backwardCommits is how many commits Latest holds at a time.
-const backwardCommits = 32

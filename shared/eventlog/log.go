@@ -29,9 +29,6 @@ import (
 const (
 	// pollInterval is how soon Wait notices an append by another process.
 	pollInterval = 100 * time.Millisecond
-	// longPollInterval is the same for Await. Each Lambda that holds a long poll reads
-	// the head by itself, and the head's partition takes 3,000 reads a second.
-	longPollInterval = 500 * time.Millisecond
 	// holeTries gives a half-visible transaction about two seconds.
 	holeTries = 16
 )
@@ -44,7 +41,9 @@ type Log struct {
 	shared    bool
 	clock     port.Clock
 	retention time.Duration
+	budget    *budget.Budget
 	recent    *commitCache
+	watchers  watchers
 	streaks   *lru.Cache[string, streak] // by organization
 
 	mu      sync.Mutex
@@ -61,6 +60,8 @@ func New(backend port.Backend, clock port.Clock, retention time.Duration, resour
 		clock:     clock,
 		retention: retention,
 		recent:    newCommitCache(resources.CommitBytes),
+		budget:    resources,
+		watchers:  watchers{byOrg: map[string]*watcher{}},
 		streaks:   streaks,
 		waiting:   map[string]*partQueue{},
 		watched:   map[string]chan struct{}{},
@@ -96,12 +97,6 @@ func (l *Log) End(ctx context.Context, org string) (Cursor, error) {
 // Wait blocks until the log has grown past position, and returns the newest position.
 func (l *Log) Wait(ctx context.Context, org string, position uint64) (uint64, error) {
 	return l.wait(ctx, org, position, pollInterval)
-}
-
-// Await is Wait for one of many readers, which has caught up to a cursor.
-func (l *Log) Await(ctx context.Context, org string, end Cursor) error {
-	_, err := l.wait(ctx, org, end.Position, longPollInterval)
-	return err
 }
 
 func (l *Log) wait(ctx context.Context, org string, position uint64, interval time.Duration) (uint64, error) {

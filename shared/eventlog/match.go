@@ -25,14 +25,14 @@ func (m Match) Picks(commit *Commit, summary *Summary) (bool, error) {
 	return err == nil && m.Content(e.JSON), err
 }
 
-// Take returns the event that summary describes, if it matches.
+// Take returns the event that summary describes, if it matches. The event keeps its whole commit in memory.
 func (m Match) Take(commit *Commit, summary *Summary) (e event.Event, ok bool, err error) {
 	ok, err = m.Picks(commit, summary)
 	if !ok {
 		return e, false, err
 	}
 	e, err = commit.Event(summary)
-	return detach(e, commit), err == nil, err
+	return e, err == nil, err
 }
 
 // Kinds yields what filters see of the commits' events, once for each run of events that look alike.
@@ -49,12 +49,4 @@ func Kinds(commits ...*Commit) iter.Seq[*event.Meta] {
 			}
 		}
 	}
-}
-
-// detach keeps a small event from holding all of a large commit in memory.
-func detach(e event.Event, commit *Commit) event.Event {
-	if commit.Size() > 8*len(e.JSON) {
-		e.JSON = append([]byte(nil), e.JSON...)
-	}
-	return e
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// pauseAfterMiss keeps a busy log from waking a poll with a narrow filter for every commit.
+// pauseAfterMiss keeps a busy log from waking a poll with a narrow content filter for every commit.
 const pauseAfterMiss = 100 * time.Millisecond
 
 // A FeedQuery asks for a page of the feed. With no place to start, it starts at the oldest event kept.
@@ -54,34 +54,51 @@ func (q *FeedQuery) checkLatest() error {
 
 // Feed returns a page of the events that match the query and that the caller may see, oldest first.
 func (s *Events) Feed(ctx context.Context, caller *access.Caller, query FeedQuery) (Page, error) {
-	page, err := s.firstRead(ctx, caller, &query)
+	view, err := s.viewOf(ctx, caller, &query)
+	if err != nil {
+		return Page{}, err
+	}
+	page, err := s.firstRead(ctx, view)
 	if err != nil {
 		return Page{}, err
 	}
 	return feedPage(caller.Org, page), nil
 }
 
-// Poll is Feed as a long poll. While the page is empty and at the log's end, it waits for a
-// commit and reads on. When waiting ends it reads once more, so that the cursor is fresh.
+// Poll is Feed as a long poll. While the page is empty and at the log's end, it waits for an
+// event that may match and reads on. When waiting ends it reads once more, so that the cursor is fresh.
 //
 // The key may be revoked during the wait, or its permissions or the subscription changed.
-// So each read after the first authenticates apiKey, the caller's, and builds the match again.
+// So each read after the first authenticates apiKey, the caller's, and builds the view again.
 func (s *Events) Poll(ctx, waiting context.Context, caller *access.Caller, apiKey string, query FeedQuery) (Page, error) {
-	page, err := s.firstRead(ctx, caller, &query)
+	view, err := s.viewOf(ctx, caller, &query)
+	if err != nil {
+		return Page{}, err
+	}
+	page, err := s.firstRead(ctx, view)
 	if err != nil {
 		return Page{}, err
 	}
 	var pause time.Duration
 	for len(page.Events) == 0 && !page.More {
+		passed := page.Next
 		err := port.Sleep(waiting, pause)
 		if err == nil {
-			err = s.core.Log.Await(waiting, caller.Org, page.Next)
+			passed, err = s.core.Log.Await(waiting, caller.Org, page.Next, view.mayMatch)
 		}
 		lastRead := waiting.Err() != nil
 		if err != nil && !lastRead {
 			return Page{}, err
 		}
-		page, err = s.readAgain(ctx, apiKey, &query, page.Next)
+		earlier := view
+		view, err = s.viewNow(ctx, apiKey, &query)
+		if err != nil {
+			return Page{}, err
+		}
+		if !view.same(earlier) {
+			passed = page.Next // what the earlier view passed over may match this one
+		}
+		page, err = s.readFrom(ctx, view, passed)
 		if err != nil {
 			return Page{}, err
 		}
@@ -97,47 +114,19 @@ func feedPage(org string, page eventlog.Page) Page {
 	return Page{Events: page.Events, Next: page.Next.Token(org), More: page.More}
 }
 
-func (s *Events) firstRead(ctx context.Context, caller *access.Caller, query *FeedQuery) (eventlog.Page, error) {
-	match, err := s.match(ctx, caller, query)
-	if err != nil {
-		return eventlog.Page{}, err
-	}
+func (s *Events) firstRead(ctx context.Context, view *feedView) (eventlog.Page, error) {
+	query := view.query
 	if query.Latest {
 		if err := query.checkLatest(); err != nil {
 			return eventlog.Page{}, err
 		}
-		return s.core.Log.Latest(ctx, caller.Org, match, query.Limit)
+		return s.core.Log.Latest(ctx, view.caller.Org, view.match, query.Limit)
 	}
-	from, err := s.start(ctx, caller, query)
+	from, err := s.start(ctx, view.caller, query)
 	if err != nil {
 		return eventlog.Page{}, err
 	}
-	return s.readFrom(ctx, caller.Org, query, from, match)
-}
-
-func (s *Events) readAgain(ctx context.Context, apiKey string, query *FeedQuery, from eventlog.Cursor) (eventlog.Page, error) {
-	caller, err := s.core.Directory.Authenticate(ctx, apiKey)
-	if err != nil {
-		return eventlog.Page{}, err
-	}
-	match, err := s.match(ctx, caller, query)
-	if err != nil {
-		return eventlog.Page{}, err
-	}
-	return s.readFrom(ctx, caller.Org, query, from, match)
-}
-
-// match picks what the query selects and the caller may see.
-func (s *Events) match(ctx context.Context, caller *access.Caller, query *FeedQuery) (eventlog.Match, error) {
-	if query.Subscription == "" {
-		return eventlog.Match{Meta: caller.Narrowed(&query.Filter)}, nil
-	}
-	sub, err := s.core.Subscriptions.Get(ctx, caller, query.Subscription)
-	if err != nil {
-		return eventlog.Match{}, err
-	}
-	selection := sub.Current()
-	return eventlog.Match{Meta: caller.Narrowed(&query.Filter, selection.Filter()), Content: selection.Content()}, nil
+	return s.readFrom(ctx, view, from)
 }
 
 func (s *Events) start(ctx context.Context, caller *access.Caller, query *FeedQuery) (eventlog.Cursor, error) {
@@ -157,8 +146,8 @@ func (s *Events) start(ctx context.Context, caller *access.Caller, query *FeedQu
 
 // readFrom reads from the cursor or from since, whichever is later, because a client may
 // keep sending its first query's since with each new cursor.
-func (s *Events) readFrom(ctx context.Context, org string, query *FeedQuery, from eventlog.Cursor, match eventlog.Match) (eventlog.Page, error) {
-	since := query.since()
+func (s *Events) readFrom(ctx context.Context, view *feedView, from eventlog.Cursor) (eventlog.Page, error) {
+	org, since := view.caller.Org, view.query.since()
 	if from.Time.Before(since) {
 		sought, err := s.core.Log.Seek(ctx, org, since)
 		if err != nil {
@@ -172,5 +161,5 @@ func (s *Events) readFrom(ctx context.Context, org string, query *FeedQuery, fro
 			return eventlog.Page{Next: from}, nil
 		}
 	}
-	return s.core.Log.Read(ctx, org, from, match, query.Limit)
+	return s.core.Log.Read(ctx, org, from, view.match, view.query.Limit)
 }
