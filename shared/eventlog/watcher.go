@@ -15,6 +15,8 @@ const (
 	// longPollInterval is how soon Await notices an append by another process. Each Lambda that holds
 	// a long poll reads the head by itself, and the head's partition takes 3,000 reads a second.
 	longPollInterval = 500 * time.Millisecond
+	// Up to fewWaiters are woken by every commit. That costs little, and lets them notice at once that what they want has changed.
+	fewWaiters = 16
 	// A watcher rests for restFactor times as long as its last check took, so that on a busy log each covers many commits.
 	restFactor = 30
 	// maxCheckedBytes bounds the commits that one check covers.
@@ -52,7 +54,7 @@ type waiter struct {
 }
 
 // A watcher follows one organization's log for all its waiters: it alone reads the head
-// and the new commits, and it wakes only those who want one of their events.
+// and the new commits, and of many waiters it wakes only those who want one of their events.
 type watcher struct {
 	log  *Log
 	org  string
@@ -121,6 +123,12 @@ func (all *watchers) begin(w *watcher, through uint64) []*waiter {
 	return slices.AppendSeq(make([]*waiter, 0, len(w.waiters)), maps.Keys(w.waiters))
 }
 
+func (all *watchers) count(w *watcher) int {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(w.waiters)
+}
+
 func (all *watchers) finish(w *watcher, checked Cursor) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -159,6 +167,12 @@ func (w *watcher) follow(ctx context.Context, position uint64) error {
 
 // check wakes those who want an event of some commits after position, and returns the last of those commits' positions.
 func (w *watcher) check(ctx context.Context, position, head uint64) (uint64, error) {
+	all := &w.log.watchers
+	if all.count(w) <= fewWaiters {
+		behind := slices.DeleteFunc(all.begin(w, head), func(me *waiter) bool { return me.after >= head })
+		all.wake(w, nil, behind...)
+		return head, nil
+	}
 	s := w.log.newScan(ctx, w.org)
 	defer s.close()
 	kinds, end, err := w.readKinds(ctx, s, ascending(position+1, head))
@@ -166,7 +180,7 @@ func (w *watcher) check(ctx context.Context, position, head uint64) (uint64, err
 		return 0, err
 	}
 	var wanting []*waiter
-	for i, me := range w.log.watchers.begin(w, end.Position) {
+	for i, me := range all.begin(w, end.Position) {
 		// Looking at the clock takes longer than asking a waiter about one kind.
 		if len(kinds) > 16 || i%16 == 0 {
 			if err := s.cpu.Step(ctx); err != nil {
@@ -177,8 +191,8 @@ func (w *watcher) check(ctx context.Context, position, head uint64) (uint64, err
 			wanting = append(wanting, me)
 		}
 	}
-	w.log.watchers.wake(w, nil, wanting...)
-	w.log.watchers.finish(w, end)
+	all.wake(w, nil, wanting...)
+	all.finish(w, end)
 	return end.Position, nil
 }
 

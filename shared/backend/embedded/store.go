@@ -5,7 +5,8 @@
 // is woken by the commit that concerns it.
 //
 // When the disk is nearly full, puts and sends fail with port.ErrFull until
-// there is room again. When a commit fails, the store stops: every later call
+// there is room again. When it can't get a descriptor, it waits for one.
+// When a commit fails, the store stops: every later call
 // fails, until it is opened again. If Pebble can't update its manifest or sync
 // its folder, it ends the process instead. None of these loses what
 // was acknowledged.
@@ -83,6 +84,7 @@ func openFolder(folder folder, opts Options) (*Store, error) {
 	opts.Clock = cmp.Or[port.Clock](opts.Clock, port.SystemClock{})
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	opts.Budget = cmp.Or(opts.Budget, budget.Default())
+	folder.fs = retryingFS{folder.fs, opts.Logger}
 
 	lock, err := folder.lock()
 	if err != nil {
