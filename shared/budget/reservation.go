@@ -11,8 +11,8 @@ const (
 	// smallBytes is what a request may take without the pool, so that a small one never waits.
 	// The Requests pool bounds how many do so.
 	smallBytes = 16 << 10
-	// MaxWait is how long a request waits for memory before it is refused.
-	MaxWait = 10 * time.Second
+	// maxWait is how long a request waits for memory before it is refused.
+	maxWait = 10 * time.Second
 )
 
 var (
@@ -88,7 +88,7 @@ func (r *Reservation) TryGrow(n int64) bool {
 	return true
 }
 
-// Grow adds n bytes, or returns a problem. It waits up to MaxWait, unless it holds a part
+// Grow adds n bytes, or returns a problem. It waits up to maxWait, unless it holds a part
 // of the pool already: requests that waited for each other's memory would never go on.
 func (r *Reservation) Grow(ctx context.Context, n int64) error {
 	if r.TryGrow(n) {
@@ -97,7 +97,7 @@ func (r *Reservation) Grow(ctx context.Context, n int64) error {
 	if pooled(r.bytes) > 0 {
 		return r.Refusal(n)
 	}
-	waiting, cancel := context.WithTimeout(ctx, MaxWait)
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if r.pool.Acquire(waiting, r.holder, pooled(r.bytes+n)) != nil {
 		return r.Refusal(n)
