@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strconv"
 	"time"
 )
 
@@ -20,6 +21,8 @@ var errFrameTooLarge = fmt.Errorf("eventail: a frame is over %d bytes", maxFrame
 type frame struct {
 	id, event string
 	data      []byte
+	// retry is how long the server asks a client to wait before it connects again.
+	retry time.Duration
 }
 
 // frames yields each complete frame that has a name or an id. One that is cut short is dropped, to come again after reconnecting.
@@ -55,6 +58,11 @@ func (f *frame) add(line []byte) {
 		f.id = string(value)
 	case "event":
 		f.event = string(value)
+	case "retry":
+		milliseconds, err := strconv.ParseUint(string(value), 10, 32)
+		if err == nil {
+			f.retry = time.Duration(milliseconds) * time.Millisecond
+		}
 	case "data":
 		f.data = append(append(f.data, value...), '\n')
 	}

@@ -33,13 +33,22 @@ func outcomeUnknown(err error) bool {
 	return lost
 }
 
-// backOff waits after a failure: twice as long for each one before it, with jitter, and at least for its Retry-After.
+// backOff waits after a failure.
 func backOff(ctx context.Context, earlierFailures int, failure error) error {
+	return waitOut(ctx, pause(earlierFailures, failure), failure)
+}
+
+// pause is twice as long for each earlier failure, with jitter, and at least the failure's Retry-After.
+func pause(earlierFailures int, failure error) time.Duration {
 	ceiling := min(firstWait<<min(earlierFailures, 10), longestWait)
 	wait := ceiling/2 + rand.N(ceiling/2)
 	if refusal, ok := errors.AsType[*Error](failure); ok {
 		wait = max(wait, refusal.RetryAfter)
 	}
+	return wait
+}
+
+func waitOut(ctx context.Context, wait time.Duration, failure error) error {
 	select {
 	case <-time.After(wait):
 		return nil

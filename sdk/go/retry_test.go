@@ -116,6 +116,23 @@ func TestAStreamResumesAfterEachKindOfEndAndStopsAtARefusal(t *testing.T) {
 	})
 }
 
+func TestStreamsComeBackAtDifferentTimesAndNoSoonerThanAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var waits []time.Duration
+		for range 100 {
+			const frames = "event: stream-open\ndata: {}\n\nevent: server-shutdown\ndata: {}\nretry: 7000\n\n"
+			s, start := script{replies: []reply{{status: 200, body: frames}, {status: 401}}}, time.Now()
+			_, err := eventail.Collect(s.client().Events.Stream(eventail.StreamQuery{}).All(t.Context()))
+			wantError(t, err, eventail.ErrUnauthorized)
+			waits = append(waits, time.Since(start))
+		}
+		first, last := slices.Min(waits), slices.Max(waits)
+		if first < 7*time.Second || last > 8*time.Second || last-first < time.Second/2 {
+			t.Errorf("the waits are from %s to %s, want them spread from 7 s to 8 s", first, last)
+		}
+	})
+}
+
 func TestAStreamThatNeverOpensGivesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := script{replies: []reply{{}}}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
@@ -14,6 +15,8 @@ import (
 const (
 	eventStream    = "text/event-stream"
 	checkpointsKey = "checkpoints"
+	// reconnectJitter keeps the clients that one server has lost from all coming back together.
+	reconnectJitter = time.Second
 )
 
 var errSilent = lostError{errors.New("eventail: the stream went silent")}
@@ -34,6 +37,8 @@ type Stream struct {
 	client  *Client
 	request request
 	cursor  string
+	// retry is the wait that the server asked for as it ended the last connection.
+	retry time.Duration
 }
 
 // Stream returns a stream, which connects when you range over its [Stream.All].
@@ -82,7 +87,12 @@ func (s *Stream) follow(ctx context.Context, handle func(Event) bool) error {
 		if s.OnReconnect != nil {
 			s.OnReconnect(err)
 		}
-		if backOff(ctx, failures, err) != nil {
+		wait := max(pause(failures, err), s.retry)
+		if everOpened {
+			wait += rand.N(reconnectJitter)
+		}
+		s.retry = 0
+		if waitOut(ctx, wait, err) != nil {
 			return ctx.Err()
 		}
 	}
@@ -116,6 +126,7 @@ func (s *Stream) connect(ctx context.Context, handle func(Event) bool, opened fu
 				s.OnOpen()
 			}
 		case "stream-overflow", "server-shutdown":
+			s.retry = frame.retry
 			return lostError{fmt.Errorf("eventail: the stream ended with %s", frame.event)}
 		default:
 			event, isEvent, err := frame.decode()

@@ -2,12 +2,13 @@
 import { getEvents, isTransient, parseEvent, request } from "./api.js";
 
 const pollMs = 2000;
+const reconnectJitterMs = 1000; // so that the pages that one server has lost don't all come back together
 const silenceMs = 45_000; // three heartbeats
 
 // These frames are no events. Their ids say where to resume, also when the filter has matched nothing for long.
 const positionFrames = ["stream-open", "eventail.checkpoint"];
 
-const pause = () => new Promise((resolve) => setTimeout(resolve, pollMs));
+const pause = (ms = pollMs) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Calls refresh every few seconds while the tab is visible, until the signal aborts. */
 export async function keepFresh(signal, refresh, onError) {
@@ -18,12 +19,15 @@ export async function keepFresh(signal, refresh, onError) {
 
 /** Passes on the events after the cursor until the signal aborts. It rejects only if trying again can't help. */
 export async function follow({ filter, cursor, signal, onEvents, onState }) {
+  let askedMs = 0; // the wait that the server asked for as it ended the stream
+
   async function stream() {
     const query = { event: filter.types, namespace_prefix: filter.namespace_prefix, lastEventId: cursor, checkpoints: true };
     for await (const frames of readFrames(query, signal)) {
       onState("Streaming");
       onEvents(frames.filter((frame) => frame.id && !positionFrames.includes(frame.event)).map((frame) => parseEvent(frame.data)));
       cursor = frames.findLast((frame) => frame.id)?.id ?? cursor;
+      askedMs = Number(frames.at(-1)?.retry) || askedMs;
     }
     onState("Reconnecting");
   }
@@ -38,7 +42,9 @@ export async function follow({ filter, cursor, signal, onEvents, onState }) {
     } while (page.has_more);
   }
 
-  for (let read = stream; !signal.aborted; await pause()) {
+  let read = stream;
+  while (!signal.aborted) {
+    askedMs = 0;
     try {
       await read();
     } catch (error) {
@@ -46,6 +52,7 @@ export async function follow({ filter, cursor, signal, onEvents, onState }) {
       else if (isTransient(error)) onState("Reconnecting");
       else throw error;
     }
+    await pause(read === poll ? pollMs : Math.max(pollMs, askedMs) + Math.random() * reconnectJitterMs);
   }
 }
 

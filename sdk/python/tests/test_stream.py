@@ -61,6 +61,23 @@ def test_it_resumes_from_the_last_id(scripted: Scripted, scripted_client: eventa
     assert [request.headers.get("Last-Event-ID") for request in scripted.seen()] == [None, "cur_0", "evt_1"]
 
 
+def test_it_waits_as_long_as_a_shutdown_asks_and_a_random_time_more(
+    scripted: Scripted, scripted_client: eventail.Client, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    shutdown = Answer(body=OPEN + b"event: server-shutdown\ndata: {}\nretry: 7000\n\n")
+    scripted.answers = [shutdown, shutdown, Answer(body=OPEN), Answer(body=FIRST)]
+    stream = scripted_client.events.stream()
+    waits: list[float] = []
+    monkeypatch.setattr(stream._closed, "wait", waits.append)
+    with stream:
+        next(stream)
+    first, second, after_a_drop = waits
+    assert 7 <= first <= 8
+    assert 7 <= second <= 8
+    assert first != second
+    assert after_a_drop <= 1.25
+
+
 def test_a_refusal_ends_it(scripted: Scripted, scripted_client: eventail.Client) -> None:
     scripted.answers = [Answer(body=OPEN), Answer(503), Answer(401)]
     with pytest.raises(eventail.APIError, match="401"):

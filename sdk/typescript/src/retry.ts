@@ -13,11 +13,20 @@ export function isTransient(error: unknown): boolean {
   return hadNoEffect(error) || error instanceof ConnectionError || (error instanceof ApiError && error.status >= 500);
 }
 
-/** Waits before a retry: twice as long after each earlier failure, with jitter, and never less than Retry-After. */
-export async function backOff(earlierFailures: number, error: unknown, signal?: AbortSignal): Promise<void> {
+/** Waits before a retry. */
+export function backOff(earlierFailures: number, error: unknown, signal?: AbortSignal): Promise<void> {
+  return sleep(pauseMs(earlierFailures, error), signal);
+}
+
+/** Twice as long after each earlier failure, with jitter, and never less than Retry-After. */
+export function pauseMs(earlierFailures: number, error: unknown): number {
   const backoff = Math.min(firstWaitMs * 2 ** earlierFailures, longestBackoffMs) * (0.5 + Math.random() / 2);
   const asked = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
-  const wait = new Attempt(Math.max(backoff, asked), signal);
+  return Math.max(backoff, asked);
+}
+
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  const wait = new Attempt(ms, signal);
   await wait.within(() => new Promise(() => {})).catch(() => {});
   wait.end();
   signal?.throwIfAborted();

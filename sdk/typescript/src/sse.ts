@@ -4,6 +4,8 @@ export interface Frame {
   id?: string;
   event?: string;
   data: string;
+  /** How long the server asks a client to wait before it connects again. */
+  retryMs?: number;
 }
 
 /** Several times the largest event, whose data is at most 256 KiB. */
@@ -41,6 +43,7 @@ export class FrameParser {
     const [, name, value = ""] = /^([^:]*):? ?(.*)$/s.exec(line) ?? [];
     const frame = this.#frame;
     if (name === "id" || name === "event") frame[name] = value;
+    if (name === "retry" && /^\d+$/.test(value)) frame.retryMs = Number(value);
     if (name === "data") frame.data = frame.data === undefined ? value : `${frame.data}\n${value}`;
   }
 }

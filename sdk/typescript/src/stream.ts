@@ -1,7 +1,7 @@
 import { ApiError, ConnectionError, EventailError } from "./errors.js";
 import type { EventOf } from "./event.js";
 import { parseJson } from "./json.js";
-import { Attempt, backOff, isTransient } from "./retry.js";
+import { Attempt, isTransient, pauseMs, sleep } from "./retry.js";
 import { type Frame, FrameParser } from "./sse.js";
 import type { Transport } from "./transport.js";
 
@@ -19,6 +19,8 @@ export interface StreamOptions {
 }
 
 const eventStream = "text/event-stream";
+/** Keeps the clients that one server has lost from all coming back together. */
+const reconnectJitterMs = 1000;
 
 /**
  * A frame's event, or undefined for a control frame. A name doesn't tell them apart, since the service's own events
@@ -64,11 +66,14 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
     const { signal, onOpen, onRetry } = this.#options;
     // A stream that has never opened gives up like any call, so that a wrong URL is an error and not a hang.
     let maxRetries = this.#transport.maxRetries;
+    let jitterMs = 0;
     for (let failures = 0; ; failures++) {
+      let askedMs = 0;
       try {
         for await (const frame of this.#frames()) {
           signal?.throwIfAborted();
           if (frame.event === "stream-overflow" || frame.event === "server-shutdown") {
+            askedMs = frame.retryMs ?? 0;
             throw new ConnectionError(`the stream ended with ${frame.event}`);
           }
           const event = eventIn<M>(frame);
@@ -76,6 +81,7 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
           if (frame.event === "stream-open") {
             failures = 0;
             maxRetries = Infinity;
+            jitterMs = reconnectJitterMs;
             onOpen?.();
           }
           if (event) yield event;
@@ -83,7 +89,7 @@ export class EventStream<M> implements AsyncIterable<EventOf<M>> {
       } catch (error) {
         if (!isTransient(error) || failures >= maxRetries) throw error;
         onRetry?.(error as Error);
-        await backOff(failures, error, signal);
+        await sleep(Math.max(pauseMs(failures, error), askedMs) + Math.random() * jitterMs, signal);
       }
     }
   }

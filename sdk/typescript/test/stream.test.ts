@@ -60,6 +60,22 @@ for (const [name, ending] of Object.entries({
   });
 }
 
+test("a stream waits as long as a shutdown asks, and a random time more", async (t) => {
+  const url = await serve(t, (_, response) => {
+    response.writeHead(200, { "Content-Type": "text/event-stream" });
+    response.write("event: stream-open\ndata: {}\n\nevent: server-shutdown\ndata: {}\nretry: 7000\n\n");
+  });
+  t.mock.method(Math, "random", () => 0.5);
+  const timers = t.mock.method(globalThis, "setTimeout");
+  const stop = new AbortController();
+  const onRetry = () => {
+    timers.mock.resetCalls();
+    setImmediate(() => stop.abort());
+  };
+  await collect(new Eventail({ url, apiKey }).events.stream({ signal: stop.signal, onRetry }));
+  assert.equal(timers.mock.calls[0]?.arguments[1], 7500);
+});
+
 test("aborting ends the loop quietly", async (t) => {
   const { client } = await startEventail(t);
   const stop = new AbortController();

@@ -32,9 +32,11 @@ def pause(failures: int, error: EventailError) -> float:
     return max(backoff, asked or 0)
 
 
-def wait_out(failures: int, error: EventailError, stop: threading.Event) -> None:
+def wait_out(
+    failures: int, error: EventailError, stop: threading.Event, *, at_least: float = 0, jitter: float = 0
+) -> None:
     """Pauses a loop that never gives up, and says why."""
-    seconds = min(pause(failures, error), LONGEST_OUTAGE_PAUSE)
+    seconds = min(max(pause(failures, error), at_least), LONGEST_OUTAGE_PAUSE) + random.uniform(0, jitter)
     logger.log(logging.WARNING if failures else logging.INFO, "Reconnecting in %.1f s: %s", seconds, error)
     stop.wait(seconds)
 

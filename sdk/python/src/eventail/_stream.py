@@ -12,6 +12,8 @@ from .types import EventT
 
 # Three missed heartbeats.
 IDLE_TIMEOUT = 45.0
+# Keeps the clients that one server has lost from all coming back together.
+RECONNECT_JITTER = 1.0
 
 
 class Stream(Iterator[EventT]):
@@ -33,6 +35,7 @@ class Stream(Iterator[EventT]):
         self._checkpointed_target = path + _wire.query_string({**query, "checkpoints": "true"})
         self._idle_timeout = idle_timeout
         self._opened = False
+        self._asked_pause = 0.0
         self._closed = threading.Event()
         self._socket: socket.socket | None = None
         self._reading = threading.Lock()
@@ -97,7 +100,9 @@ class Stream(Iterator[EventT]):
                     return
                 if not _retry.is_transient(error) or (not self._opened and failures >= self._transport.max_retries):
                     raise
-                _retry.wait_out(failures, error, self._closed)
+                jitter = RECONNECT_JITTER if self._opened else 0
+                _retry.wait_out(failures, error, self._closed, at_least=self._asked_pause, jitter=jitter)
+                self._asked_pause = 0
                 failures += 1
 
     def _read_with_checkpoints(self) -> Generator[Frame, None, None]:
@@ -125,6 +130,7 @@ class Stream(Iterator[EventT]):
                             # An execution's stream opens with no id.
                             self._opened, self.cursor = True, frame.id or self.cursor
                         elif frame.name in ("stream-overflow", "server-shutdown"):
+                            self._asked_pause = frame.retry
                             raise APIConnectionError(f"the server ended the stream with {frame.name}")
                         yield frame
         except NETWORK_ERRORS as error:
