@@ -19,6 +19,9 @@ import (
 	"github.com/eventail-dev/eventail/shared/service"
 )
 
+// afterSignal is the time for dismissing streams after SIGTERM. The rest is for requests to finish.
+const afterSignal = setting.StopTime - 10*time.Second
+
 func main() { deployed.Main(run) }
 
 func run(ctx context.Context, f *deployed.Function) error {
@@ -40,7 +43,7 @@ func run(ctx context.Context, f *deployed.Function) error {
 		}
 		go func() {
 			if watcher.Wait(ctx) {
-				hub.Shutdown(ctx)
+				hub.Drain(ctx, setting.DismissTime)
 			}
 		}()
 	}
@@ -49,5 +52,12 @@ func run(ctx context.Context, f *deployed.Function) error {
 			f.Logger.Info("streams", setting.OpenStreams, hub.Streams())
 		}
 	}()
-	return api.Serve(ctx, listener, s, hub)
+	// A task that is stopped with streams still open serves on while it dismisses them.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	context.AfterFunc(ctx, func() {
+		hub.Drain(serving, afterSignal)
+		stopServing()
+	})
+	return api.Serve(serving, listener, s, hub)
 }

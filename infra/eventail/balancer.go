@@ -6,11 +6,9 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	elb "github.com/aws/aws-cdk-go/awscdk/v2/awselasticloadbalancingv2"
 	"github.com/aws/constructs-go/constructs/v10"
-)
 
-// drainTime lets a task notice that it is draining, which it checks every five
-// seconds, and say so on every stream before the connections are cut.
-const drainTime = 45 * time.Second
+	"github.com/eventail-dev/eventail/shared/deployed/setting"
+)
 
 // addBalancer adds the private load balancer, and the group that the tasks join.
 func addBalancer(scope constructs.Construct, vpc awsec2.Vpc) (elb.ApplicationLoadBalancer, elb.ApplicationTargetGroup) {
@@ -26,7 +24,7 @@ func addBalancer(scope constructs.Construct, vpc awsec2.Vpc) (elb.ApplicationLoa
 		TargetType:          elb.TargetType_IP,
 		Protocol:            elb.ApplicationProtocol_HTTP,
 		Port:                new(float64(containerPort)),
-		DeregistrationDelay: duration(drainTime),
+		DeregistrationDelay: duration(setting.DrainTime),
 		// An open stream is an outstanding request, so a new task gets the new streams.
 		LoadBalancingAlgorithmType: elb.TargetGroupLoadBalancingAlgorithmType_LEAST_OUTSTANDING_REQUESTS,
 		HealthCheck: &elb.HealthCheck{

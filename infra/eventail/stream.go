@@ -20,6 +20,8 @@ import (
 const (
 	containerPort = 8080
 	taskMemoryMiB = 512
+	// socketMemoryMiB is the part of that for the kernel's sockets, which the process's budget doesn't count.
+	socketMemoryMiB = 80
 	// openFiles has room for a task's 50,000 streams, and its other connections.
 	openFiles = 1 << 17
 	maxTasks  = 10
@@ -80,8 +82,7 @@ func (d *deployment) addTask(scope constructs.Construct, logs awslogs.LogGroup, 
 	environment[setting.Listen] = new(fmt.Sprintf(":%d", containerPort))
 	environment[setting.TargetGroup] = targetGroupARN
 	allow(task.TaskRole(), actions{"elasticloadbalancing:DescribeTargetHealth"}, new("*"))
-	// The rest is for the kernel's share of each socket.
-	environment["GOMEMLIMIT"] = new(fmt.Sprintf("%dMiB", taskMemoryMiB*2/3))
+	environment[setting.Memory] = new(fmt.Sprintf("%dMiB", taskMemoryMiB-socketMemoryMiB))
 
 	task.AddContainer(new(streamProgram.folder()), &awsecs.ContainerDefinitionOptions{
 		Image: awsecs.ContainerImage_FromAsset(d.assets.of(streamProgram), &awsecs.AssetImageProps{
@@ -91,7 +92,7 @@ func (d *deployment) addTask(scope constructs.Construct, logs awslogs.LogGroup, 
 		PortMappings:           &[]*awsecs.PortMapping{{ContainerPort: new(float64(containerPort))}},
 		Logging:                awsecs.LogDrivers_AwsLogs(&awsecs.AwsLogDriverProps{LogGroup: logs, StreamPrefix: new("task")}),
 		ReadonlyRootFilesystem: new(true),
-		StopTimeout:            duration(30 * time.Second),
+		StopTimeout:            duration(setting.StopTime),
 		Ulimits: &[]*awsecs.Ulimit{
 			{Name: awsecs.UlimitName_NOFILE, SoftLimit: new(float64(openFiles)), HardLimit: new(float64(openFiles))},
 		},

@@ -10,7 +10,10 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-const tokenLifetime = 300 * time.Second
+const (
+	tokenLifetime = 300 * time.Second
+	tagLength     = 6
+)
 
 var errBadToken = problem.New(problem.CodeUnauthorized, "token_invalid", "token: is unknown, used or expired")
 
@@ -26,7 +29,7 @@ func tokenKey(token string) port.Key {
 
 // MintToken returns a stream token for the caller's key.
 func (d *Directory) MintToken(ctx context.Context, caller *Caller) (token string, expiresAt time.Time, err error) {
-	token = newSecret(tokenPrefix, caller.KeyExpiresAt)
+	token = newSecret(tokenPrefix, caller.KeyExpiresAt) + hash(caller.Org)[:tagLength]
 	expiresAt = d.now().Add(tokenLifetime)
 	record := streamToken{Credential{caller.Org, caller.Ref, caller.KeyID, caller.KeyExpiresAt}, expiresAt}
 	if err := d.tables.Write(ctx, port.PutJSON(tokenKey(token), record).Until(expiresAt)); err != nil {
@@ -34,6 +37,10 @@ func (d *Directory) MintToken(ctx context.Context, caller *Caller) (token string
 	}
 	return token, expiresAt, nil
 }
+
+// TokenTag returns the end of a stream token, which an organization's tokens have in common. It proves
+// nothing, but lets a server take turns among organizations before it has read their tokens.
+func TokenTag(token string) string { return token[max(len(token)-tagLength, 0):] }
 
 // RedeemToken uses up a stream token and returns who minted it. Of racing uses, one wins.
 func (d *Directory) RedeemToken(ctx context.Context, token string) (*Caller, error) {

@@ -30,6 +30,7 @@ var verbatim = json.JoinOptions(jsontext.PreserveRawStrings(true), jsontext.Allo
 type api struct {
 	service *service.Service
 	hub     *sse.Hub
+	gate    *openGate
 	mux     *http.ServeMux
 	huma    huma.API
 	// serving ends when the server begins to stop.
@@ -40,7 +41,7 @@ type api struct {
 func New(s *service.Service, hub *sse.Hub) http.Handler { return newAPI(context.Background(), s, hub) }
 
 func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
-	a := &api{service: s, hub: hub, mux: http.NewServeMux(), serving: serving}
+	a := &api{service: s, hub: hub, gate: newOpenGate(), mux: http.NewServeMux(), serving: serving}
 	a.huma = humago.New(a.mux, huma.Config{
 		OpenAPI:       newDocument(),
 		Formats:       map[string]huma.Format{"application/json": {Marshal: writeJSON}},

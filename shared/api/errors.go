@@ -105,7 +105,10 @@ func (a *api) explain(r *http.Request, err error) *ErrorAnswer {
 }
 
 func (a *api) writeError(w http.ResponseWriter, r *http.Request, err error) {
-	answer := a.explain(r, err)
+	writeAnswer(w, a.explain(r, err))
+}
+
+func writeAnswer(w http.ResponseWriter, answer *ErrorAnswer) {
 	for name, values := range answer.GetHeaders() {
 		w.Header()[name] = values
 	}

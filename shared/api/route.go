@@ -95,6 +95,9 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 		}
 		return out, nil
 	}
+	if e.streams != nil && a.hub != nil {
+		op.Middlewares = a.gate.around(op.Middlewares, e.streams)
+	}
 	if e.unversioned {
 		alias := op
 		alias.Path, alias.Hidden, alias.Responses = strings.TrimPrefix(op.Path, "/v1"), true, nil

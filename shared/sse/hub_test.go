@@ -217,6 +217,25 @@ func TestShutdown(t *testing.T) {
 	})
 }
 
+func TestDrainDismissesAFewAtATimeAndEndsInTime(t *testing.T) {
+	for within, wantEachSecond := range map[time.Duration]int{time.Minute: 150, 2 * time.Second: 310} {
+		withHub(t, func(f *fixture) {
+			for range 600 {
+				go f.open(sse.Request{}).want(event.TypeServerShutdown, "")
+			}
+			go f.hub.Drain(f.Context(), within)
+			time.Sleep(time.Second - time.Millisecond)
+			if left := 600 - f.hub.Streams(); left != wantEachSecond {
+				f.Errorf("given %s, %d streams left in the first second, want %d", within, left, wantEachSecond)
+			}
+			time.Sleep(min(within, 4*time.Second) - time.Second)
+			if open := f.hub.Streams(); open != 0 {
+				f.Errorf("given %s, %d streams are still open", within, open)
+			}
+		})
+	}
+}
+
 func TestRevokedKeyEndsEvenAStalledStream(t *testing.T) {
 	withHub(t, func(f *fixture) {
 		c := f.open(sse.Request{})

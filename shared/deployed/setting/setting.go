@@ -2,6 +2,8 @@
 // from tables and queues: environment variables, headers, and the log lines that metrics are made from.
 package setting
 
+import "time"
+
 // Environment variables.
 const (
 	// Retention is a duration. Every function needs it.
@@ -28,6 +30,17 @@ const OriginHeader = "X-Eventail-Origin-Secret"
 // BodyType is the Content-Type that CloudFront gives each request to the API, which reads any body as JSON. API Gateway
 // passes a body that is labelled as JSON or text on as a string, and a string can't hold gzip or invalid UTF-8.
 const BodyType = "application/octet-stream"
+
+// How long a task of the container has to stop.
+const (
+	// DrainTime is the load balancer's deregistration delay, after which it cuts the task's connections.
+	DrainTime = 150 * time.Second
+	// DismissTime is what is left of that once the task has noticed. It is enough to dismiss
+	// 20,000 streams more slowly than another task can open them, which is 200 a second.
+	DismissTime = DrainTime - 25*time.Second
+	// StopTime is how long after SIGTERM the task is killed.
+	StopTime = 30 * time.Second
+)
 
 // Numeric fields of JSON log lines.
 const (

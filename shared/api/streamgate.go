@@ -1,0 +1,136 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/problem"
+)
+
+const (
+	// maxOpening opens take a quarter of a core 160 ms, which is as long as they can hold up a health check.
+	maxOpening = 32
+	// maxOpenTime is how long an open counts against that. One that takes longer is waiting for something other than the CPU.
+	maxOpenTime = time.Second
+	// An open that waits takes about 32 KiB.
+	maxWaitingOpens = 2048
+	maxOpenWait     = 5 * time.Second
+	// A refused client is told to come back after a random time up to this, so that refusing leaves time for opening.
+	maxOpenRetry = 30 * time.Second
+
+	knownKeysBytes = 1 << 20
+	knownKeyBytes  = 256
+)
+
+var errTooManyOpens = problem.New(problem.CodeUnavailable, "too_many_opens", "the server is opening too many streams at once; try again")
+
+// An openGate bounds how many streams are being opened, so that a server stays
+// responsive when thousands of clients come at once, as when another has stopped.
+//
+// It comes before authentication, which is most of an open's work, and which uses up a token. So it
+// shares its places by what a request shows: the holder of a key that it has seen before, or a token's tag.
+type openGate struct {
+	opening, waiting *budget.Pool
+	seed             maphash.Seed
+	knownKeys        *budget.Cache[uint64, budget.Holder]
+}
+
+func newOpenGate() *openGate {
+	return &openGate{
+		opening:   budget.NewPool(maxOpening, 0.875),
+		waiting:   budget.NewPool(maxWaitingOpens, 0.875),
+		seed:      maphash.MakeSeed(),
+		knownKeys: budget.NewCache[uint64, budget.Holder](knownKeysBytes),
+	}
+}
+
+// around puts the gate before a route's middlewares, for those of its requests that ask for a stream.
+func (g *openGate) around(authenticate huma.Middlewares, streams func(*http.Request) bool) huma.Middlewares {
+	before := func(ctx huma.Context, next func(huma.Context)) {
+		r, w := humago.Unwrap(ctx)
+		if streams(r) {
+			leave, ok := g.enter(r)
+			if !ok {
+				refuseOpen(w, r)
+				return
+			}
+			defer leave()
+		}
+		next(ctx)
+	}
+	after := func(ctx huma.Context, next func(huma.Context)) {
+		g.learn(ctx.Context().Value(callKey{}).(*call))
+		next(ctx)
+	}
+	return slices.Concat(huma.Middlewares{before}, authenticate, huma.Middlewares{after})
+}
+
+// enter waits for the request's turn. If it gets one, the caller must call leave.
+func (g *openGate) enter(r *http.Request) (leave func(), ok bool) {
+	holder := g.holderOf(r)
+	if !g.waiting.TryAcquire(holder, 1) {
+		return nil, false
+	}
+	defer g.waiting.Release(holder, 1)
+	ctx, cancel := context.WithTimeout(r.Context(), maxOpenWait)
+	defer cancel()
+	if g.opening.Acquire(ctx, holder, 1) != nil {
+		return nil, false
+	}
+	release := sync.OnceFunc(func() { g.opening.Release(holder, 1) })
+	overdue := time.AfterFunc(maxOpenTime, release)
+	return func() {
+		overdue.Stop()
+		release()
+	}, true
+}
+
+// holderOf puts all that anyone could forge into two groups, whose names no organization can have.
+func (g *openGate) holderOf(r *http.Request) budget.Holder {
+	key := bearerKey(r)
+	if key == "" {
+		return budget.Holder{Org: "(tokens)", Member: access.TokenTag(r.URL.Query().Get("token"))}
+	}
+	hashed := maphash.String(g.seed, key)
+	holder, known := g.knownKeys.Get(hashed)
+	if !known {
+		return budget.Holder{Org: "(new keys)", Member: strconv.FormatUint(hashed, 36)}
+	}
+	return holder
+}
+
+// learn notes who holds the key of a request that was authenticated.
+func (g *openGate) learn(c *call) {
+	key := bearerKey(c.request)
+	if key != "" {
+		g.knownKeys.Add(maphash.String(g.seed, key), budget.Holder{Org: c.Caller.Org, Member: string(c.Caller.Ref)}, knownKeyBytes)
+	}
+}
+
+// refuseOpen logs nothing, since a line for each of thousands would add to the load.
+func refuseOpen(w http.ResponseWriter, r *http.Request) {
+	retry := time.Second + rand.N(maxOpenRetry-time.Second)
+	if !isEventSource(r) {
+		writeAnswer(w, answerFor(errTooManyOpens.After(retry)))
+		return
+	}
+	// An EventSource gives up for good on any status but 200. After a stream that ends, it comes back with the same URL.
+	write(w, eventStream, fmt.Appendf(nil, "retry: %d\n\n", retry.Milliseconds()))
+}
+
+// isEventSource knows a browser's EventSource by the headers that the HTML standard has it send. No SDK sends the second.
+func isEventSource(r *http.Request) bool {
+	return acceptsStream(r) && r.Header.Get("Cache-Control") == "no-cache"
+}
