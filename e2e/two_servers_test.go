@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/eventail-dev/eventail/e2e/harness"
@@ -34,4 +35,14 @@ func TestOneServersChangesHoldAtOnceOnAnother(t *testing.T) {
 	harness.WantEvents(t, "the feed without the permission", reader.Feed(t, ""))
 	admin.Delete(t, "/v1/principals/reader").Want(204)
 	reader.Get(t, "/v1/me").WantError(401)
+}
+
+func TestTwoServersShareOneRate(t *testing.T) {
+	t.Parallel()
+	first := harness.Start(t, harness.Options{})
+	second := first.StartPeer(t)
+	client := limitedPrincipal(t, first.NewOrg(t), "customer", limits{"eventsPerSecond": 1})
+	event := object{"type": "a", "namespace": "acme/a"}
+	client.PublishBatch(t, slices.Repeat([]object{event}, 300)...)
+	second.Client(client.Key).Post(t, "/v1/events", event).WantError(429, "limits.eventsPerSecond")
 }

@@ -106,3 +106,23 @@ inBrowser("a blank selection makes no subscription, and an empty one is not sent
   assert.deepEqual(request.postDataJSON(), { events: ["*"] });
   await see(page, "Subscription created");
 });
+
+inBrowser("limits are set and cleared, and editing the principal keeps them", {}, async (page) => {
+  await server.call("PUT", "/principals/limited", { permissions: ["events:read"], namespacePrefix: "acme/", limits: { streams: 3, eventsPerSecond: 9 } });
+  await signIn(page, dashboard("/access/limited"));
+  await submitDialog(page, "Limits", { Subscriptions: "0", "Events a second": "" }, "Save");
+  await see(page, "0 subscriptions");
+  await submitDialog(page, "Edit", { Permissions: "events:publish" }, "Save");
+  await noDialog(page);
+  const { permissions, namespacePrefix, limits } = await server.call("GET", "/principals/limited");
+  assert.deepEqual([permissions, namespacePrefix, limits], [["events:publish"], "acme/", { subscriptions: 0, streams: 3 }]);
+});
+
+inBrowser("a disabled subscription can be purged", {}, async (page) => {
+  const { id } = await server.call("POST", "/subscriptions", { events: ["*"], active: false });
+  await signIn(page, dashboard(`/subscriptions/${id}`));
+  await submitDialog(page, "Purge", {}, "Purge");
+  await page.waitForURL(dashboard("/subscriptions"));
+  const { subscriptions } = await server.call("GET", "/subscriptions");
+  assert.deepEqual(subscriptions.filter((subscription) => subscription.id === id), []);
+});

@@ -88,3 +88,22 @@ func TestAccess(t *testing.T) {
 	sh.ok("principals delete reader")
 	sh.fails(1, "principals show reader")
 }
+
+func TestLimitsAndPurge(t *testing.T) {
+	t.Parallel()
+	sh, _ := newOrg(t)
+	platform, org := sh.with("EVENTAIL_API_KEY="+harness.AdminKey), sh.field("whoami", "organization")
+	platform.ok("organizations put "+org+" --name Acme --max-subscriptions 1 --max-streams 77", `{"subscriptions":1,"streams":77}`)
+	platform.ok("organizations list --prefix "+org, "Acme", "77")
+	platform.ok("organizations put " + org + " --max-streams none")
+	platform.ok("organizations show "+org, "Acme", `{"subscriptions":1}`)
+	platform.fails(2, "organizations put "+org+" --max-streams=", "--max-streams")
+
+	sh.ok("principals put p --permission events:publish --max-events-per-second 5 --max-requests-per-second 6")
+	sh.ok("principals put p --permission events:read", `{"requestsPerSecond":6,"eventsPerSecond":5}`)
+
+	id := sh.field("subscriptions create --type a", "id")
+	sh.fails(1, "subscriptions create --type a", "limits.subscriptions")
+	sh.ok("subscriptions purge "+id, "Purged")
+	sh.ok("subscriptions create --type a")
+}

@@ -20,6 +20,7 @@ type Grant struct {
 type Principal struct {
 	ID string `json:"id"`
 	Grant
+	Limits    Limits    `json:"limits,omitzero"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 }
@@ -30,6 +31,7 @@ type Identity struct {
 	PrincipalID  string `json:"principalId"`
 	KeyID        string `json:"keyId"`
 	Principal
+	OrganizationLimits Limits `json:"organizationLimits,omitzero"`
 }
 
 // Me describes the client's own key.
@@ -41,12 +43,21 @@ type Principals struct {
 	condition condition
 }
 
-// Put creates a principal, or replaces its grant.
+// Put creates a principal with the caller's limits, or replaces its grant and keeps its limits.
 func (p Principals) Put(ctx context.Context, id string, grant Grant) (Principal, error) {
+	return p.PutWithLimits(ctx, id, grant, LimitsChange{})
+}
+
+// PutWithLimits is Put, and also changes the limits that are set. None can be looser than the caller's own.
+func (p Principals) PutWithLimits(ctx context.Context, id string, grant Grant, limits LimitsChange) (Principal, error) {
 	if grant.Permissions == nil {
 		grant.Permissions = []string{} // the API wants a list, even an empty one
 	}
-	return call[Principal](ctx, p.client, newRequest(http.MethodPut, grant, "principals", id).when(p.condition))
+	body := struct {
+		Grant
+		Limits LimitsChange `json:"limits,omitzero"`
+	}{grant, limits}
+	return call[Principal](ctx, p.client, newRequest(http.MethodPut, body, "principals", id).when(p.condition))
 }
 
 // PutScoped is Put for a grant that must have a scope. Use it when the scope comes from a variable, which may be empty.
@@ -115,15 +126,4 @@ func (k Keys) List(ctx context.Context, principalID string) iter.Seq2[Key, error
 // Revoke ends a key, and closes its streams.
 func (k Keys) Revoke(ctx context.Context, principalID, keyID string) error {
 	return k.client.send(ctx, newRequest(http.MethodDelete, nil, "principals", principalID, "keys", keyID))
-}
-
-// Organizations creates organizations, and manages the key's own.
-type Organizations struct {
-	client    *Client
-	condition condition
-}
-
-// Create makes an organization, and returns the key of its admin.
-func (o Organizations) Create(ctx context.Context, id string) (IssuedKey, error) {
-	return call[IssuedKey](ctx, o.client, post(map[string]string{"id": id}, "organizations"))
 }

@@ -56,6 +56,7 @@ func (e EventTypes) List(ctx context.Context) iter.Seq2[EventType, error] {
 type Organization struct {
 	ID               string `json:"id"`
 	StrictEventTypes bool   `json:"strictEventTypes"` // only the types in the catalog can be published
+	Limits           Limits `json:"limits,omitzero"`
 }
 
 // OrganizationSettings are changes to an organization. A nil field stays as it is.

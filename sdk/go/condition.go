@@ -52,7 +52,7 @@ func (p Principals) CreateOnly() Principals {
 	return p
 }
 
-// IfMatch returns a copy whose Update, Disable and RotateSecret fail with [ErrPreconditionFailed] unless the subscription
+// IfMatch returns a copy whose Update, Disable, Purge and RotateSecret fail with [ErrPreconditionFailed] unless the subscription
 // still has this ETag.
 func (s Subscriptions) IfMatch(etag string) Subscriptions {
 	s.condition = ifMatch(etag)
@@ -83,8 +83,15 @@ func (c Consumers) CreateOnly() Consumers {
 	return c
 }
 
-// IfMatch returns a copy whose Update fails with [ErrPreconditionFailed] unless the organization still has this ETag.
+// IfMatch returns a copy whose Update and Put fail with [ErrPreconditionFailed] unless the organization still has this ETag:
+// that of Current for Update, and that of Get for Put.
 func (o Organizations) IfMatch(etag string) Organizations {
 	o.condition = ifMatch(etag)
+	return o
+}
+
+// CreateOnly returns a copy whose Put fails with [ErrPreconditionFailed] if the organization exists.
+func (o Organizations) CreateOnly() Organizations {
+	o.condition = createOnly
 	return o
 }

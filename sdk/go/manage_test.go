@@ -134,3 +134,36 @@ func TestAListFollowsItsPages(t *testing.T) {
 	check(t, err)
 	wantEqual(t, len(all), 101) // with the admin, one more than a page
 }
+
+func TestLimitsAndPurge(t *testing.T) {
+	ctx, url := t.Context(), harness.Shared(t).URL()
+	name, organizations := fmt.Sprint("limited-", time.Now().UnixNano()), eventail.New(url, harness.AdminKey).Organizations
+	org, err := organizations.Create(ctx, name)
+	check(t, err)
+	limits := eventail.Limits{Subscriptions: new(1)}
+	record, err := organizations.Put(ctx, name, eventail.OrganizationChange{Name: new("Acme"), Limits: eventail.LimitsChange(limits)})
+	check(t, err)
+	listed, err := eventail.Collect(organizations.List(ctx, name))
+	check(t, err)
+	read, err := organizations.Get(ctx, name)
+	check(t, err)
+	admin := eventail.New(url, org.Key)
+	me, err := admin.Me(ctx)
+	check(t, err)
+	wantEqual(t, []any{record.Name, listed, read, me.OrganizationLimits}, []any{"Acme", []eventail.OrganizationRecord{record}, record, limits})
+
+	_, err = admin.Principals.PutWithLimits(ctx, "p", eventail.Grant{}, eventail.LimitsChange{Streams: new(0), EventsPerSecond: new(5)})
+	check(t, err)
+	principal, err := admin.Principals.PutWithLimits(ctx, "p", eventail.Grant{}, eventail.LimitsChange{EventsPerSecond: new(eventail.NoLimit)})
+	check(t, err)
+	wantEqual(t, principal.Limits, eventail.Limits{Streams: new(0)})
+
+	settings := eventail.NewSubscription{Events: []string{"*"}}
+	sub, err := admin.Subscriptions.Create(ctx, settings)
+	check(t, err)
+	_, err = admin.Subscriptions.Create(ctx, settings)
+	wantError(t, err, eventail.ErrConflict)
+	check(t, admin.Subscriptions.Purge(ctx, sub.ID))
+	_, err = admin.Subscriptions.Create(ctx, settings)
+	check(t, err)
+}

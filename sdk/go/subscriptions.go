@@ -120,6 +120,11 @@ func (s Subscriptions) Disable(ctx context.Context, id string) error {
 	return s.client.send(ctx, newRequest(http.MethodDelete, nil, "subscriptions", id).when(s.condition))
 }
 
+// Purge forgets a subscription and its history for good, and frees its place.
+func (s Subscriptions) Purge(ctx context.Context, id string) error {
+	return s.client.send(ctx, newRequest(http.MethodDelete, nil, "subscriptions", id).where("purge", "true").when(s.condition))
+}
+
 // RotateSecret signs with a new secret, and with the old one too for overlap, rounded up to whole seconds.
 func (s Subscriptions) RotateSecret(ctx context.Context, id, secret string, overlap time.Duration) (Subscription, error) {
 	body := map[string]any{"secret": secret, "overlapSeconds": wholeSeconds(overlap)}

@@ -59,17 +59,20 @@ func showPrincipal(ctx context.Context, s session, args []string) error {
 
 func newPutPrincipal() *cobra.Command {
 	var (
-		grant eventail.Grant
-		p     precondition
+		grant  eventail.Grant
+		limits eventail.LimitsChange
+		p      precondition
 	)
 	command := connected(&cobra.Command{
 		Use:     "put ID",
 		Short:   "Create a principal, or replace its permissions and scope",
+		Long:    "Create a principal, or replace its permissions and scope. A limit that isn't given stays as it is.",
 		Example: "  eventail principals put issuer --permission events:publish --namespace acme/prod/certs",
 	}, func(ctx context.Context, s session, args []string) error {
-		return s.record(conditionalPut(s.Principals, p).Put(ctx, args[0], grant))
+		return s.record(conditionalPut(s.Principals, p).PutWithLimits(ctx, args[0], grant, limits))
 	})
 	p.addPutFlags(command)
+	addLimitFlags(command, &limits)
 	flags := command.Flags()
 	flags.StringSliceVarP(&grant.Permissions, "permission", "p", nil, "its `permissions`, such as events:publish, events:read, workflows:* or subscriptions:manage")
 	flags.StringVar(&grant.Namespace, "namespace", "", "confine it to this `namespace`")
@@ -128,13 +131,4 @@ func revokeKey(ctx context.Context, s session, args []string) error {
 		return err
 	}
 	return s.Result(fields{"id": args[1], "revoked": true}, "Revoked %s.", args[1])
-}
-
-func newOrganizations() *cobra.Command {
-	return group("organizations", "Create organizations", "  eventail organizations create acme",
-		connected(&cobra.Command{Use: "create ID", Short: "Create an organization, and show its admin's key once"},
-			func(ctx context.Context, s session, args []string) error {
-				return s.record(s.Organizations.Create(ctx, args[0]))
-			}),
-	)
 }

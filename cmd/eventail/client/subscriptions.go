@@ -44,6 +44,7 @@ func newSubscriptions() *cobra.Command {
 		newUpdateSubscription(),
 		withIfMatch(&cobra.Command{Use: "enable ID", Short: "Switch a subscription on"}, enableSubscription),
 		withIfMatch(&cobra.Command{Use: "disable ID", Aliases: []string{"delete"}, Short: "Switch a subscription off, and keep its history"}, disableSubscription),
+		withIfMatch(&cobra.Command{Use: "purge ID", Short: "Forget a subscription and its history, and free its place"}, purgeSubscription),
 		newRotateSecret(),
 		newTestSubscription(),
 		newRecover(),
@@ -71,6 +72,13 @@ func disableSubscription(ctx context.Context, s session, args []string, p precon
 		return err
 	}
 	return s.Result(fields{"id": args[0], "active": false}, "Disabled %s.", args[0])
+}
+
+func purgeSubscription(ctx context.Context, s session, args []string, p precondition) error {
+	if err := ifMatch(s.Subscriptions, p).Purge(ctx, args[0]); err != nil {
+		return err
+	}
+	return s.Result(fields{"id": args[0], "purged": true}, "Purged %s.", args[0])
 }
 
 func newTestSubscription() *cobra.Command {

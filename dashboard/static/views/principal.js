@@ -1,4 +1,4 @@
-// One principal: its permissions, its scope and its keys.
+// One principal: its permissions, its scope, its limits and its keys.
 import { send } from "../lib/api.js";
 import { scopeOf } from "../lib/format.js";
 import { go, path } from "../lib/urls.js";
@@ -7,6 +7,7 @@ import { changeCurrentDialog, changeDialog } from "../ui/changes.js";
 import { button, card, chips, danger, facts, header, time } from "../ui/parts.js";
 import { grantFields, grantOf } from "./access.js";
 import { keysCard } from "./keys.js";
+import { limitChips, limitFields } from "./limits.js";
 
 export async function principalView(context) {
   const { id, me, signal, reload } = context;
@@ -21,6 +22,11 @@ export async function principalView(context) {
     // A field that wasn't touched goes back as it came. Read from the form it would be trimmed, and a shorter prefix covers more.
     submit: (_, changes) => send("PUT", route, grantOf({ ...record, ...changes }), ifMatch).then(reload),
   }));
+  const editLimits = () => changeCurrentDialog(route, reload, ({ record, ifMatch }) => ({
+    title: "Edit limits", intro: "The organization's limits hold as well.", fields: limitFields, values: record.limits, action: "Save",
+    cautions: () => (isMe ? [`You are signed in as ${id}, and can't loosen your own limits again.`] : []),
+    submit: (_, limits) => send("PUT", route, { ...grantOf(record), limits }, ifMatch).then(reload),
+  }));
   const remove = () => changeDialog(version, reload, ({ ifMatch }) => ({
     title: `Delete ${id}?`,
     intro: [isMe && "You are signed in as this principal, and will be signed out. ", "Its keys are revoked and its subscriptions disabled. This can't be undone."],
@@ -29,10 +35,13 @@ export async function principalView(context) {
   }));
 
   return [
-    header({ back: { href: "#/access", label: "Access" }, title: id }, button("Edit", edit, { id: "edit" }), button("Delete", remove, danger)),
+    header({ back: { href: "#/access", label: "Access" }, title: id },
+      button("Edit", edit, { id: "edit" }), button("Limits", editLimits), button("Delete", remove, danger)),
     card("", facts({
       Permissions: principal.permissions.length ? chips(principal.permissions) : "None",
       Scope: scopeOf(principal),
+      Limits: limitChips(principal.limits) || "None",
+      "Organization's limits": limitChips(me.organizationLimits),
       Created: time(principal.createdAt),
     })),
     keys,

@@ -1,5 +1,5 @@
 // The dialogs that create and change a subscription.
-import { send } from "../lib/api.js";
+import { request, send } from "../lib/api.js";
 import { idempotentPost } from "../lib/idempotency.js";
 import { go, path } from "../lib/urls.js";
 import { changeCurrentDialog, changeDialog } from "../ui/changes.js";
@@ -132,5 +132,17 @@ export const disableSubscription = (version, reload) =>
     async submit() {
       await send("DELETE", route, undefined, ifMatch);
       reload();
+    },
+  }));
+
+export const purgeSubscription = (version, reload) =>
+  changeDialog(version, reload, ({ route, ifMatch }) => ({
+    title: "Purge this subscription?",
+    intro: "Its settings and its history are forgotten, which frees its place. This can't be undone.",
+    action: "Purge",
+    tone: "danger",
+    async submit() {
+      await request(route, { method: "DELETE", query: { purge: "true" }, headers: ifMatch });
+      go("#/subscriptions");
     },
   }));

@@ -10,7 +10,7 @@ import { changeAtOnce } from "../ui/changes.js";
 import { outcomeChart } from "../ui/chart.js";
 import { deliveryList } from "../ui/deliveries.js";
 import { button, card, chips, code, danger, empty, facts, header, nextPage, notice, primary, tabs, time, toast } from "../ui/parts.js";
-import { disableSubscription, editSubscription, recoverDeliveries, rotateSecret, settings } from "./subscription-forms.js";
+import { disableSubscription, editSubscription, purgeSubscription, recoverDeliveries, rotateSecret, settings } from "./subscription-forms.js";
 import { stateBadge } from "./subscriptions.js";
 
 const disabledReasons = {
@@ -71,6 +71,7 @@ function actions(version, reload) {
     button("Edit", () => editSubscription(route, reload), { id: "edit" }),
     url && button("Rotate secret", () => rotateSecret(version, reload)),
     url && active && button("Recover", () => recoverDeliveries(route)),
+    !active && button("Purge", () => purgeSubscription(version, reload), danger),
     active ? button("Disable", () => disableSubscription(version, reload), danger) : button("Enable", enable, primary),
     url && active && button("Send test", sendTest, primary),
   ];

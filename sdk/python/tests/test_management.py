@@ -1,5 +1,5 @@
 import pytest
-from servers import Server
+from servers import ADMIN_KEY, Server
 
 import eventail
 
@@ -33,6 +33,23 @@ def test_principals_and_keys(server: Server, client: eventail.Client) -> None:
 
     client.principals.delete("portal")
     assert [record["id"] for record in client.principals.list()] == ["admin"]
+
+
+def test_limits_and_purge(server: Server, client: eventail.Client) -> None:
+    own = client.me()["organization"]
+    with eventail.Client(server.url, ADMIN_KEY) as platform:
+        record = platform.organizations.put(own, name="Acme", limits={"subscriptions": 1})
+        assert [record] == [platform.organizations.get(own)] == list(platform.organizations.list(prefix=own))
+    assert client.organizations.current()["limits"] == {"subscriptions": 1}
+
+    client.principals.put("p", permissions=[], limits={"streams": 0, "eventsPerSecond": 5})
+    assert client.principals.put("p", permissions=[], limits={"eventsPerSecond": None})["limits"] == {"streams": 0}
+
+    subscription = client.subscriptions.create(events=["*"])
+    with pytest.raises(eventail.APIError, match="409"):
+        client.subscriptions.create(events=["*"])
+    client.subscriptions.purge(subscription["id"])
+    client.subscriptions.create(events=["*"])
 
 
 def test_the_catalog_checks_what_is_published(client: eventail.Client) -> None:

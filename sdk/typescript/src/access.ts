@@ -10,8 +10,25 @@ export interface Grant {
   namespacePrefix?: string;
 }
 
+/** What an organization or a principal may use. One that is absent is no limit. */
+export interface Limits {
+  /** Those that are switched off count, until they are purged. */
+  subscriptions?: number;
+  streams?: number;
+  requestsPerSecond?: number;
+  eventsPerSecond?: number;
+}
+
+/** Sets some limits, clears those that are null, and keeps the rest. None can be looser than the caller's own. */
+export type LimitsChange = { [Name in keyof Limits]?: number | null };
+
+export interface PrincipalSettings extends Grant {
+  limits?: LimitsChange;
+}
+
 export interface Principal extends Grant {
   id: string;
+  limits?: Limits;
   createdAt: string;
   updatedAt: string;
 }
@@ -20,6 +37,7 @@ export interface Me extends Principal {
   organization: string;
   principalId: string;
   keyId: string;
+  organizationLimits?: Limits;
 }
 
 export interface Key {
@@ -52,6 +70,21 @@ export interface OrganizationSettings {
 
 export interface Organization extends Required<OrganizationSettings> {
   id: string;
+  limits?: Limits;
+}
+
+/** An organization as those who manage it see it. */
+export interface OrganizationRecord {
+  id: string;
+  name?: string;
+  limits?: Limits;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface OrganizationChange {
+  name?: string | null;
+  limits?: LimitsChange;
 }
 
 /** Opens one stream, within 300 s. */
@@ -61,8 +94,8 @@ export interface StreamToken {
 }
 
 export class Principals extends Resource {
-  /** Creates the principal, or replaces its permissions and scope. */
-  put(id: string, grant: Grant, options?: PutOptions): Promise<Tagged<Principal>> {
+  /** Creates the principal, or replaces its permissions and scope. A limit that isn't given stays as it is. */
+  put(id: string, grant: PrincipalSettings, options?: PutOptions): Promise<Tagged<Principal>> {
     return this.transport.call("PUT", path`/v1/principals/${id}`, { ...options, body: grant });
   }
 
@@ -100,6 +133,20 @@ export class Organizations extends Resource {
   /** Returns the key of the new organization's admin. */
   create(id: string, options?: CallOptions): Promise<IssuedKey> {
     return this.transport.call("POST", "/v1/organizations", { ...options, body: { id } });
+  }
+
+  /** Changes the fields given. If there is no such organization, it creates one with the default limits and no key. */
+  put(id: string, change: OrganizationChange = {}, options?: PutOptions): Promise<Tagged<OrganizationRecord>> {
+    return this.transport.call("PUT", path`/v1/organizations/${id}`, { ...options, body: change });
+  }
+
+  get(id: string, options?: CallOptions): Promise<Tagged<OrganizationRecord>> {
+    return this.transport.call("GET", path`/v1/organizations/${id}`, options);
+  }
+
+  /** In the order of their ids. */
+  list(query?: PageQuery & { prefix?: string }): AsyncIterable<OrganizationRecord> {
+    return paginate(this.transport, "/v1/organizations", "organizations", query);
   }
 
   /** Reads the key's own organization. */

@@ -98,6 +98,11 @@ export class Subscriptions extends Resource {
     return this.transport.call("DELETE", path`/v1/subscriptions/${id}`, options);
   }
 
+  /** Forgets it and its history for good, and frees its place. */
+  purge(id: string, options?: ChangeOptions): Promise<void> {
+    return this.transport.call("DELETE", path`/v1/subscriptions/${id}`, { ...options, query: { purge: true } });
+  }
+
   rotateSecret(id: string, rotation: SecretRotation, options?: ChangeOptions & IdempotencyOptions): Promise<Tagged<Subscription>> {
     return this.transport.call("POST", path`/v1/subscriptions/${id}/secret`, { ...once(options), body: rotation });
   }

@@ -117,6 +117,23 @@ test("principals, keys and organizations", async (t) => {
   assert.equal((await new Eventail({ url, apiKey: key }).me()).organization, "globex");
 });
 
+test("limits are set, kept and cleared, and a purge frees a place", async (t) => {
+  const { client } = await startEventail(t);
+  const tenant = await client.organizations.put("acme", { name: "Acme", limits: { streams: null } }, { createOnly: true });
+  assert.deepEqual([tenant.name, tenant.limits], ["Acme", { subscriptions: 100, requestsPerSecond: 100 }]);
+  assert.deepEqual(await client.organizations.get("acme"), tenant);
+  assert.deepEqual(await collect(client.organizations.list({ prefix: "ac" })), [tenant]);
+
+  await client.principals.put("p", { permissions: [], limits: { streams: 0 } });
+  assert.deepEqual((await client.principals.put("p", { permissions: [] })).limits, { streams: 0 });
+
+  await client.organizations.put("default", { limits: { subscriptions: 1 } });
+  const { id } = await client.subscriptions.create({ events: ["*"] });
+  await assert.rejects(client.subscriptions.create({ events: ["*"] }), { reason: "limit_reached" });
+  await client.subscriptions.purge(id);
+  await client.subscriptions.create({ events: ["*"] });
+});
+
 test("the catalog checks what is published", async (t) => {
   const { client } = await startEventail(t);
   const schema = { properties: { n: { maximum: 9007199254740993n } } };

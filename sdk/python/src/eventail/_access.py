@@ -3,7 +3,7 @@ from typing import cast
 
 from ._transport import Transport
 from ._wire import fields, path
-from .types import IssuedKey, Key, Organization, Principal, Time
+from .types import IssuedKey, Key, Limits, LimitsChange, Organization, OrganizationRecord, Principal, Time
 
 
 class Principals:
@@ -17,11 +17,12 @@ class Principals:
         permissions: Sequence[str],
         namespace: str | None = None,
         namespace_prefix: str | None = None,
+        limits: LimitsChange | Limits | None = None,
         if_match: str | None = None,
         create_only: bool = False,
     ) -> Principal:
-        """Creates a principal, or replaces its permissions and scope."""
-        body = fields(permissions=permissions, namespace=namespace, namespace_prefix=namespace_prefix)
+        """Creates a principal, or replaces its permissions and scope. A limit that isn't given stays as it is."""
+        body = fields(permissions=permissions, namespace=namespace, namespace_prefix=namespace_prefix, limits=limits)
         route = path("principals", principal_id)
         return cast(Principal, self._transport.request("PUT", route, body, if_match=if_match, create_only=create_only))
 
@@ -59,6 +60,26 @@ class Organizations:
     def create(self, organization_id: str) -> IssuedKey:
         """Returns the key of the new organization's `admin`."""
         return cast(IssuedKey, self._transport.request("POST", path("organizations"), {"id": organization_id}))
+
+    def put(
+        self,
+        organization_id: str,
+        *,
+        name: str | None = None,
+        limits: LimitsChange | Limits | None = None,
+        if_match: str | None = None,
+        create_only: bool = False,
+    ) -> OrganizationRecord:
+        """Changes what is given. If there is no such organization, it creates one with default limits and no key."""
+        route, body = path("organizations", organization_id), fields(name=name, limits=limits)
+        record = self._transport.request("PUT", route, body, if_match=if_match, create_only=create_only)
+        return cast(OrganizationRecord, record)
+
+    def get(self, organization_id: str) -> OrganizationRecord:
+        return cast(OrganizationRecord, self._transport.request("GET", path("organizations", organization_id)))
+
+    def list(self, *, prefix: str | None = None, page_size: int | None = None) -> Iterator[OrganizationRecord]:
+        return self._transport.paginate(path("organizations"), "organizations", prefix=prefix, limit=page_size)
 
     def current(self) -> Organization:
         """Reads the key's own organization."""

@@ -31,6 +31,11 @@ class Subscriptions:
         """Stops sending, and keeps the record and its history. `update(id, active=True)` resumes."""
         self._transport.request("DELETE", path("subscriptions", subscription_id), if_match=if_match, repeatable=True)
 
+    def purge(self, subscription_id: str, *, if_match: str | None = None) -> None:
+        """Forgets it and its history for good, and frees its place."""
+        route = path("subscriptions", subscription_id)
+        self._transport.request("DELETE", route, query={"purge": "true"}, if_match=if_match)
+
     def rotate_secret(
         self,
         subscription_id: str,

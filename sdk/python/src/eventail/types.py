@@ -176,9 +176,38 @@ class EventType(TypedDict):
     updatedAt: str
 
 
+class Limits(TypedDict, total=False):
+    """What an organization or a principal may use. One that is absent is no limit."""
+
+    subscriptions: int
+    streams: int
+    requestsPerSecond: int
+    eventsPerSecond: int
+
+
+class LimitsChange(TypedDict, total=False):
+    """Sets some limits, clears those that are None, and keeps the rest."""
+
+    subscriptions: int | None
+    streams: int | None
+    requestsPerSecond: int | None
+    eventsPerSecond: int | None
+
+
 class Organization(TypedDict):
     id: str
     strictEventTypes: bool
+    limits: NotRequired[Limits]
+
+
+class OrganizationRecord(TypedDict):
+    """An organization as those who manage it see it."""
+
+    id: str
+    name: NotRequired[str]
+    limits: NotRequired[Limits]
+    createdAt: str
+    updatedAt: str
 
 
 class Grant(TypedDict):
@@ -189,6 +218,7 @@ class Grant(TypedDict):
 
 class Principal(Grant):
     id: str
+    limits: NotRequired[Limits]
     createdAt: str
     updatedAt: str
 
@@ -197,6 +227,8 @@ class Identity(Grant):
     organization: str
     principalId: str
     keyId: str
+    limits: NotRequired[Limits]
+    organizationLimits: NotRequired[Limits]
 
 
 class Key(TypedDict):
