@@ -181,7 +181,7 @@ var bugs = []bug{
 		name: "processes don't share the cap", file: "delivery/flow/flow.go",
 		right:   "min(demand.Count, s.InFlight.room(window, now))",
 		wrong:   "min(demand.Count, window)",
-		symptom: "is slow, and had",
+		symptom: "requests in flight at",
 	},
 	{
 		name: "a process has no cap", file: "delivery/flow/window.go",
