@@ -96,7 +96,7 @@ func New(c Config) *Engine {
 	e.ordered = &ordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,
 		Tables: c.Backend.Tables, Log: c.Log, Subscriptions: c.Subscriptions, Unordered: e.unordered,
-		Directory: c.Directory, SweepIndex: c.SweepIndex,
+		Directory: c.Directory, SweepIndex: c.SweepIndex, Budget: c.Budget,
 	}
 	e.deadLetters = &schedule.DeadLetters{Queue: c.Queue, Records: c.Records, Subscriptions: c.Subscriptions}
 	return e

@@ -88,6 +88,9 @@ func (c *Commit) Event(summary *Summary) (event.Event, error) {
 	}, nil
 }
 
+// Footprint is the most memory that the commit takes.
+func (c *Commit) Footprint() int64 { return c.footprint() }
+
 // Size is the length of the events' JSON.
 func (c *Commit) Size() int {
 	if len(c.Summaries) == 0 {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
-	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
@@ -34,8 +33,7 @@ type lease struct {
 	sub subscription.Owned
 	// newest is the log's position. It is read before sub, so sub has the selections of all commits up to it.
 	newest uint64
-	// ahead is the commits that follow the cursor, as far as they have been read.
-	ahead []*eventlog.Commit
+	ahead  readAhead
 	// missedSlots counts the rate limit's slots that came too soon.
 	missedSlots flow.Deferrals
 }

@@ -2,28 +2,28 @@ package ordered
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/delivery/dispatch"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
-	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 const (
 	// maxBatchBytes ends a batch early, at a size that most servers take.
 	maxBatchBytes = 1_000_000
-	// filterTime is how long one step may go on starting commits. Only costly content filters come near it.
-	filterTime = time.Second
+	// matchTime is how long one step may go on matching, with its waits for the processor. Only costly content filters come near it.
+	matchTime = 2 * time.Second
+	// nearCommits is how far behind the log's end a cursor may be and still read without the budget, as most do.
+	nearCommits = 4
 )
 
 // readBatch moves the cursor past the next request's events, and makes a batch of those that are not delivered yet.
 // It works on a copy, so after an error the cursor has not moved past events that are in no batch.
 func (l *lease) readBatch(ctx context.Context) (err error) {
 	c := l.cursor
-	if err := l.readAhead(ctx, &c); err != nil {
-		return err
-	}
-	c.Batch, err = l.takeOwed(&c)
+	c.Batch, err = l.scan(ctx, &c)
 	if err != nil {
 		return err
 	}
@@ -37,33 +37,50 @@ func (l *lease) readBatch(ctx context.Context) (err error) {
 	return nil
 }
 
-// readAhead reads the commits that follow c, unless it has them already. If they have expired, it moves c past them.
-func (l *lease) readAhead(ctx context.Context, c *cursor) error {
-	if len(l.ahead) > 0 && l.ahead[0].Position == c.After+1 {
-		return nil
+// scan moves c through one chunk of the log at most, and returns the owed events that it passed.
+// One that may be long keeps within the budget, and gets nowhere if that has no room for it.
+func (l *lease) scan(ctx context.Context, c *cursor) ([]record.Task, error) {
+	holder := budget.Holder{Org: l.key.Org, Member: l.key.ID}
+	mustRead := !l.ahead.follows(c)
+	long := hasContentFilter(l.sub.Subscription) || mustRead && l.newest-c.After > nearCommits
+	if long && mustRead {
+		release, ok := l.worker.takeRange(ctx, holder)
+		if !ok {
+			return nil, ctx.Err()
+		}
+		defer release()
 	}
-	commits, rest, err := dispatch.ReadChunk(ctx, l.worker.Log, l.key.Org, schedule.Range{After: c.After, Through: l.newest})
-	if err != nil {
-		return err
+	if mustRead {
+		if err := l.ahead.fill(ctx, c, l.newest); err != nil {
+			return nil, err
+		}
 	}
-	l.ahead = commits
-	if len(commits) == 0 {
-		c.After, c.Taken = rest.After, 0
+	defer l.ahead.keepRest()
+	if !long {
+		return l.takeOwed(c, func() bool { return true })
 	}
-	return nil
+	matching, cancel := context.WithTimeout(ctx, matchTime)
+	defer cancel()
+	slicer := l.worker.Budget.Slicer(holder)
+	defer slicer.Stop()
+	return l.takeOwed(c, func() bool { return matching.Err() == nil && slicer.Yield(matching) == nil })
 }
 
-// takeOwed moves c through the commits that were read ahead until a batch is full, and returns the owed events that it passed.
-func (l *lease) takeOwed(c *cursor) (batch []record.Task, _ error) {
-	deadline := l.worker.Clock.Now().Add(filterTime)
+func hasContentFilter(sub *subscription.Subscription) bool {
+	return slices.ContainsFunc(sub.Periods, func(p subscription.Period) bool { return p.Expression != "" })
+}
+
+// takeOwed moves c through the commits that were read ahead until a batch is full, and returns the owed events
+// that it passed. It asks mayGoOn, which may wait, before each commit and each run of a content filter.
+func (l *lease) takeOwed(c *cursor, mayGoOn func() bool) (batch []record.Task, _ error) {
 	bytes := 0
-	for len(l.ahead) > 0 {
-		commit := l.ahead[0]
+	for len(l.ahead.commits) > 0 && mayGoOn() {
+		commit := l.ahead.commits[0]
 		period := l.sub.At(commit.Position)
 		match := period.For(l.sub.By)
 		owed := period.Owes() || c.Recovery.Contains(commit.Position)
 		for ; owed && c.Taken < len(commit.Summaries); c.Taken++ {
-			if len(batch) == maxEvents(l.sub.Subscription) {
+			if len(batch) == maxEvents(l.sub.Subscription) || match.Content != nil && !mayGoOn() {
 				return batch, nil
 			}
 			e, selected, err := match.Take(commit, &commit.Summaries[c.Taken])
@@ -80,10 +97,7 @@ func (l *lease) takeOwed(c *cursor) (batch []record.Task, _ error) {
 			batch = append(batch, record.Task{EventID: e.ID, EventType: e.Type})
 		}
 		c.After, c.Taken = commit.Position, 0
-		l.ahead = l.ahead[1:]
-		if l.worker.Clock.Now().After(deadline) {
-			break
-		}
+		l.ahead.pass()
 	}
 	return batch, nil
 }

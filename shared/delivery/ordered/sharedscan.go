@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/dispatch"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/eventlog"
@@ -42,12 +43,18 @@ type sharedScan struct {
 	commits, events int
 }
 
-// run reads at least one chunk, so that each sweep gets further.
+// run reads a chunk even if the time is up, so that each sweep gets further.
 func (s *sharedScan) run(ctx context.Context, until time.Time) error {
 	clock := s.worker.Clock
 	started := clock.Now()
 	for !s.finished() {
-		if err := s.readChunk(ctx); err != nil {
+		release, ok := s.worker.takeRange(ctx, s.holder())
+		if !ok {
+			break
+		}
+		err := s.readChunk(ctx)
+		release()
+		if err != nil {
 			return err
 		}
 		now := clock.Now()
@@ -60,6 +67,8 @@ func (s *sharedScan) run(ctx context.Context, until time.Time) error {
 	}
 	return s.store(ctx)
 }
+
+func (s *sharedScan) holder() budget.Holder { return budget.Holder{Org: s.org, Member: "sweep"} }
 
 func (s *sharedScan) finished() bool { return s.lowest() >= s.newest }
 
@@ -87,8 +96,13 @@ func (s *sharedScan) readChunk(ctx context.Context) error {
 	for _, sub := range candidates {
 		isCandidate[sub.ID] = true
 	}
+	slicer := w.Budget.Slicer(s.holder())
+	defer slicer.Stop()
 	var behind []*sweptCursor
 	for _, c := range s.behind {
+		if err := slicer.Yield(ctx); err != nil {
+			return err
+		}
 		if isCandidate[c.sub.ID] && c.mayWant(commits) {
 			s.wanting = append(s.wanting, c)
 			continue

@@ -59,7 +59,7 @@ func (l *lease) runSideTask(ctx context.Context) error {
 	m := l.cursor.SideTasks[0].Message
 	if m.Kind() == schedule.KindRecover {
 		l.cursor.rewind(m.Range)
-		l.ahead = nil
+		l.ahead.drop()
 	} else if err := l.worker.Unordered.Attempt(ctx, l.sub, &m, nil); err != nil {
 		return err
 	}

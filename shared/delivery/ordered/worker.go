@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/notice"
@@ -35,6 +36,7 @@ type Worker struct {
 	Notices       *notice.Publisher
 	// Unordered attempts the side tasks, which keep retry schedules of their own.
 	Unordered *unordered.Worker
+	Budget    *budget.Budget
 	Clock     port.Clock
 	// Shared says that other processes deliver too.
 	Shared bool
@@ -53,6 +55,8 @@ func (w *Worker) Wake(ctx context.Context, sub subscription.Key, at time.Time) e
 		return nil
 	}
 	l := &lease{worker: w, id: newID(), key: sub, cursor: stored, stored: stored}
+	l.ahead = readAhead{log: w.Log, memory: w.Budget.Work, org: sub.Org}
+	defer l.ahead.drop()
 	w.leases.Store(l.id, nil)
 	defer w.leases.Delete(l.id)
 
