@@ -28,5 +28,5 @@ func (c *commitCache) get(org string, position uint64) (*Commit, bool) {
 }
 
 func (c *commitCache) add(commit *Commit) {
-	c.commits.Add(commitName{commit.Org, commit.Position}, commit, commit.footprint())
+	c.commits.Add(commitName{commit.Org, commit.Position}, commit, commit.Footprint())
 }

@@ -88,9 +88,6 @@ func (c *Commit) Event(summary *Summary) (event.Event, error) {
 	}, nil
 }
 
-// Footprint is the most memory that the commit takes.
-func (c *Commit) Footprint() int64 { return c.footprint() }
-
 // Size is the length of the events' JSON.
 func (c *Commit) Size() int {
 	if len(c.Summaries) == 0 {
@@ -99,9 +96,9 @@ func (c *Commit) Size() int {
 	return c.Summaries[len(c.Summaries)-1].end
 }
 
-// footprint is the most memory that the commit takes: its events both packed and unpacked, and their summaries.
+// Footprint is the most memory that the commit takes: its events both packed and unpacked, and their summaries.
 // An absent commit takes none.
-func (c *Commit) footprint() int64 {
+func (c *Commit) Footprint() int64 {
 	if c == nil {
 		return 0
 	}

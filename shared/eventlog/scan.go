@@ -191,7 +191,7 @@ func (s *scan) fetch(ctx context.Context, positions span) ([]*Commit, error) {
 			}
 		}
 		commits = append(commits, commit)
-		bytes += commit.footprint()
+		bytes += commit.Footprint()
 	}
 	if len(commits) > 0 {
 		return commits, nil
@@ -243,7 +243,7 @@ func (s *scan) readRemote(ctx context.Context, positions span) ([]*Commit, error
 			return nil, err
 		}
 		if i > 0 {
-			bytes += commits[i].footprint() - int64(commits[i].Size())
+			bytes += commits[i].Footprint() - int64(commits[i].Size())
 		}
 	}
 	s.shrinkReadAhead(bytes)

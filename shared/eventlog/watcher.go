@@ -221,7 +221,7 @@ func (w *watcher) readKinds(ctx context.Context, s *scan, positions span) (kinds
 			kinds[place].newest = commit.Position
 		}
 		end = commit.End()
-		bytes += commit.footprint()
+		bytes += commit.Footprint()
 		if bytes >= maxCheckedBytes {
 			break
 		}

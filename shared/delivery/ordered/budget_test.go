@@ -34,11 +34,12 @@ func TestALongScanWaitsForItsTurnAndAShortOneDoesNot(t *testing.T) {
 				release := r.fill(pool(r.Core.Budget))
 				delivered := make(chan error, 1)
 				go func() { delivered <- r.Deliveries.Deliver(r.T.Context(), wake)[0] }()
-				time.Sleep(5 * time.Second)
+				time.Sleep(time.Second)
 				synctest.Wait()
 				if waits := len(delivered) == 0; waits != test.waits {
 					r.T.Errorf("waiting is %t, want %t", waits, test.waits)
 				}
+				time.Sleep(5 * time.Second) // until a wait has given up
 				release()
 				servicetest.Check(r.T, <-delivered)
 				r.wantRequests(events)

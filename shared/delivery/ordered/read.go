@@ -15,7 +15,7 @@ const (
 	maxBatchBytes = 1_000_000
 	// matchTime is how long one step may go on matching, with its waits for the processor. Only costly content filters come near it.
 	matchTime = 2 * time.Second
-	// nearCommits is how far behind the log's end a cursor may be and still read without the budget, as most do.
+	// nearCommits is how far behind the log's end a cursor may be and still read without waiting for the budget, as most do.
 	nearCommits = 4
 )
 
@@ -56,14 +56,14 @@ func (l *lease) scan(ctx context.Context, c *cursor) ([]record.Task, error) {
 		}
 	}
 	defer l.ahead.keepRest()
-	if !long {
-		return l.takeOwed(c, func() bool { return true })
+	slicer := l.worker.Budget.CPU.TimeSlicer(holder, l.worker.Clock.Now)
+	defer slicer.Pause()
+	if long {
+		slicer.AssumeLong()
 	}
 	matching, cancel := context.WithTimeout(ctx, matchTime)
 	defer cancel()
-	slicer := l.worker.Budget.Slicer(holder)
-	defer slicer.Stop()
-	return l.takeOwed(c, func() bool { return matching.Err() == nil && slicer.Yield(matching) == nil })
+	return l.takeOwed(c, func() bool { return slicer.Step(matching) == nil })
 }
 
 func hasContentFilter(sub *subscription.Subscription) bool {
