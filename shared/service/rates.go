@@ -34,41 +34,59 @@ func (k rateKind) holdsFor(caller *access.Caller) bool {
 // A callerRate is a rate that holds for a caller.
 type callerRate struct {
 	throttle.Rate
-	whose string
+	owner rateOwner
 }
+
+// A rateOwner says whose limit a rate is.
+type rateOwner string
+
+const (
+	principalRate    rateOwner = "principal"
+	organizationRate rateOwner = "organization"
+)
 
 // of puts the principal's rate first, so that what it refuses takes nothing of the organization's.
 func (k rateKind) of(caller *access.Caller) (rates []callerRate) {
 	own, shared := k.limit(caller.Limits), k.limit(caller.OrgLimits)
 	if own != nil {
-		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org + "/" + string(caller.Ref), PerSecond: *own}, "principal"})
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org + "/" + string(caller.Ref), PerSecond: *own}, principalRate})
 	}
 	if shared != nil {
-		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org, PerSecond: *shared}, "organization"})
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org, PerSecond: *shared}, organizationRate})
 	}
 	return rates
 }
 
 // AdmitRequest counts a request, or returns a problem that says when to try again.
 func (r *Rates) AdmitRequest(ctx context.Context, caller *access.Caller) error {
-	return r.take(ctx, caller, requestRate, 1)
+	_, err := r.take(ctx, caller, requestRate, 1)
+	return err
+}
+
+// excuseRequest takes a request that its principal's own limit went on to refuse off the organization's count.
+func (r *Rates) excuseRequest(ctx context.Context, caller *access.Caller) {
+	for _, rate := range requestRate.of(caller) {
+		if rate.owner == organizationRate {
+			r.throttle.Refund(ctx, rate.Rate, 1)
+		}
+	}
 }
 
 // take takes n from each of the caller's rates of that kind, or from none.
-func (r *Rates) take(ctx context.Context, caller *access.Caller, kind rateKind, n int) error {
+func (r *Rates) take(ctx context.Context, caller *access.Caller, kind rateKind, n int) (refusedBy rateOwner, _ error) {
 	rates := kind.of(caller)
 	for i, rate := range rates {
 		wait, err := r.throttle.Take(ctx, rate.Rate, n)
 		if wait > 0 {
 			err = problem.New(problem.CodeRateLimited, "too_many_"+kind.unit,
-				"limits.%s: the %s's limit of %d a second is reached", kind.name, rate.whose, rate.PerSecond).After(wait)
+				"limits.%s: the %s's limit of %d a second is reached", kind.name, rate.owner, rate.PerSecond).After(wait)
 		}
 		if err != nil {
 			r.refund(ctx, rates[:i], n)
-			return err
+			return rate.owner, err
 		}
 	}
-	return nil
+	return "", nil
 }
 
 func (r *Rates) refund(ctx context.Context, rates []callerRate, n int) {
@@ -98,7 +116,7 @@ func (s *Events) appendWithinRate(ctx context.Context, caller *access.Caller, re
 // admitEvents returns how many events it took from the rates. A repeat gets its first answer however
 // little is left of them. Telling a repeat beforehand costs reads, so that is done only after a refusal.
 func (s *Events) admitEvents(ctx context.Context, caller *access.Caller, request eventlog.Request) (taken int, err error) {
-	refusal := s.rates.take(ctx, caller, eventRate, len(request.Drafts))
+	refusedBy, refusal := s.rates.take(ctx, caller, eventRate, len(request.Drafts))
 	if !problem.Is(refusal, problem.CodeRateLimited) {
 		return len(request.Drafts), refusal
 	}
@@ -112,13 +130,16 @@ func (s *Events) admitEvents(ctx context.Context, caller *access.Caller, request
 			fresh++
 		}
 	}
-	switch fresh {
-	case 0:
+	if fresh == 0 {
 		return 0, nil
-	case len(request.Drafts):
-		return 0, refusal
 	}
-	return fresh, s.rates.take(ctx, caller, eventRate, fresh)
+	if fresh < len(request.Drafts) {
+		refusedBy, refusal = s.rates.take(ctx, caller, eventRate, fresh)
+	}
+	if refusedBy == principalRate {
+		s.rates.excuseRequest(ctx, caller)
+	}
+	return fresh, refusal
 }
 
 func recordedSince(start time.Time, org string, events []event.Event) (n int) {

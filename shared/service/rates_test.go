@@ -88,6 +88,22 @@ func TestARefusedRequestUsesUpNoOtherRate(t *testing.T) {
 	})
 }
 
+func TestPublishesPastAPrincipalsRateLeaveItsOrganizationItsRequests(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.limitOrganization(access.LimitsChange{RequestsPerSecond: limit(10)})
+		noisy := f.limited("noisy", access.LimitsChange{EventsPerSecond: limit(1)})
+		for range 20 {
+			servicetest.Check(t, f.Rates.AdmitRequest(t.Context(), noisy))
+			_ = f.publishBatch(noisy, "", 1)
+		}
+		f.wantRecorded(1)
+		if count, _ := f.admitted(f.limited("quiet", access.LimitsChange{}), 20); count != 9 {
+			t.Errorf("%d requests were left to the organization, want 9", count)
+		}
+	})
+}
+
 func TestACallerWithoutRatesCostsNothing(t *testing.T) {
 	f := newFixture(t)
 	ctx := t.Context()

@@ -16,7 +16,7 @@ const (
 	// A refusal is repeated without a read for between these times. The longer one lets a refund be noticed.
 	minRefusal, maxRefusal = 500 * time.Millisecond, time.Second
 	// leaseTimeout bounds how long a request waits for a bucket that others keep writing to.
-	leaseTimeout = time.Second
+	leaseTimeout = 2 * time.Second
 )
 
 // A leased is the account of a rate whose bucket is in a table.
