@@ -57,7 +57,7 @@ func TestADeletedPrincipalsSubscriptionsMakeWayInAFullOrganization(t *testing.T)
 	f, ctx := newFixture(t), t.Context()
 	noisy := f.limited("noisy", access.LimitsChange{})
 	model := servicetest.Must(f.Subscriptions.Create(ctx, noisy, types("a"), ""))(t).Subscription
-	subs := roster.New[subscription.Subscription](f.Tables, f.Clock, port.State, "subscriptions")
+	subs := roster.New[subscription.Subscription](f.Tables, f.Clock, roster.NewCache(1<<30, f.Clock), port.State, "subscriptions")
 	for first := 1; first < most; first += 90 {
 		servicetest.Check(t, subs.Update(ctx, noisy.Org, func(e *roster.Edit[subscription.Subscription]) error {
 			for i := first; i < min(first+90, most); i++ {

@@ -89,7 +89,9 @@ func Around(c *core.Core) *Service {
 }
 
 // NewHub returns a hub with no streams, for a process that serves them.
-func (s *Service) NewHub() *sse.Hub { return sse.NewHub(s.core.Log, s.core.Directory, s.Budget, s.Logger) }
+func (s *Service) NewHub() *sse.Hub {
+	return sse.NewHub(s.core.Log, s.core.Directory, s.Budget, s.Logger)
+}
 
 // Retention is how long events are served.
 func (s *Service) Retention() time.Duration { return s.core.Log.Retention() }
