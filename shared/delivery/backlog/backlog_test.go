@@ -13,6 +13,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -114,6 +115,19 @@ func TestABacklogFollowsAClearedOrRaisedLimitAndIsSentOnce(t *testing.T) {
 			r.WantSent(ids...)
 			r.finish()
 			r.WantSent(ids...)
+		})
+	}
+}
+
+// A batch comes as messages of ten tasks, which each need a new receiver's whole window.
+func TestABatchFollowsAClearedLimitWheneverThatComes(t *testing.T) {
+	for _, after := range []time.Duration{time.Second, 10 * time.Second, 40 * time.Second} {
+		run(t, after.String(), func(r *rig) {
+			draft := servicetest.Must(event.ParseDraft([]byte(`{"type":"a"}`)))(r.T)
+			servicetest.Must(r.Events.Publish(r.T.Context(), r.Admin, "", slices.Repeat([]event.Draft{draft}, 300)...))(r.T)
+			left := 300 - r.pass(after)
+			r.clearLimit()
+			r.wantRequests(10*time.Second, left, left)
 		})
 	}
 }
