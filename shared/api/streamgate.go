@@ -115,7 +115,7 @@ func (g *openGate) holderOf(r *http.Request) budget.Holder {
 func (g *openGate) learn(c *call) {
 	key := bearerKey(c.request)
 	if key != "" {
-		g.knownKeys.Add(maphash.String(g.seed, key), budget.Holder{Org: c.Caller.Org, Member: string(c.Caller.Ref)}, knownKeyBytes)
+		g.knownKeys.Add(maphash.String(g.seed, key), c.holder(), knownKeyBytes)
 	}
 }
 

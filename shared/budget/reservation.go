@@ -62,14 +62,25 @@ func Fork(ctx context.Context) (_ context.Context, release func()) {
 	return WithReservation(ctx, r), r.Release
 }
 
-// HolderOf returns whom work in an organization counts against: the holder of
-// the context's reservation, or else the service's own work for that organization.
+type holderKey struct{}
+
+// WithHolder names the holder of work that has no reservation, because it counts its memory by itself.
+func WithHolder(ctx context.Context, holder Holder) context.Context {
+	return context.WithValue(ctx, holderKey{}, holder)
+}
+
+// HolderOf returns whom work in an organization counts against: the holder of the context's
+// reservation, or the one that WithHolder named, or else the service's own work for that organization.
 func HolderOf(ctx context.Context, org string) Holder {
 	r := ReservationOf(ctx)
-	if r == nil {
+	if r != nil {
+		return r.holder
+	}
+	holder, named := ctx.Value(holderKey{}).(Holder)
+	if !named {
 		return Holder{Org: org}
 	}
-	return r.holder
+	return holder
 }
 
 // pooled is the part of a reservation of that size that comes from the pool.

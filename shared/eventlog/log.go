@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// pollInterval is how soon Wait notices an append by another process.
+	// pollInterval is the least time between a watcher's reads of a head that other processes write.
 	pollInterval = 100 * time.Millisecond
 	// holeTries gives a half-visible transaction about two seconds.
 	holeTries = 16
@@ -95,11 +95,8 @@ func (l *Log) End(ctx context.Context, org string) (Cursor, error) {
 }
 
 // Wait blocks until the log has grown past position, and returns the newest position.
-func (l *Log) Wait(ctx context.Context, org string, position uint64) (uint64, error) {
-	return l.wait(ctx, org, position, pollInterval)
-}
-
-func (l *Log) wait(ctx context.Context, org string, position uint64, interval time.Duration) (uint64, error) {
+// Where other processes append too, it reads the head again after each interval.
+func (l *Log) Wait(ctx context.Context, org string, position uint64, interval func() time.Duration) (uint64, error) {
 	var poll <-chan time.Time
 	for {
 		appended := l.watch(org)
@@ -108,7 +105,7 @@ func (l *Log) wait(ctx context.Context, org string, position uint64, interval ti
 			return head.Position, err
 		}
 		if l.shared {
-			poll = time.After(interval)
+			poll = time.After(interval())
 		}
 		select {
 		case <-appended:

@@ -144,7 +144,7 @@ func (w *watcher) run(ctx context.Context, position uint64) {
 // follow checks the commits after position as they come, until ctx ends or storage fails.
 func (w *watcher) follow(ctx context.Context, position uint64) error {
 	for {
-		head, err := w.log.wait(ctx, w.org, position, longPollInterval)
+		head, err := w.log.Wait(ctx, w.org, position, func() time.Duration { return longPollInterval })
 		if err != nil {
 			return err
 		}

@@ -144,6 +144,12 @@ func (h *Hub) release(s *stream) {
 	h.running.Done()
 }
 
+func (h *Hub) tailCount() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.tails)
+}
+
 // Streams is the number of streams that are open.
 func (h *Hub) Streams() int {
 	h.mu.Lock()

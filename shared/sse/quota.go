@@ -81,7 +81,7 @@ func errLimit(whose string, limit int) error {
 
 // errNoRoom tells a pool that is full from a caller who has its share of it.
 func errNoRoom(pool *budget.Pool, of string) error {
-	if pool.Held() >= pool.Size() {
+	if pool.Free() <= 0 {
 		return problem.New(problem.CodeUnavailable, tooManyStreams, "this server has %d %s open, which is the limit", pool.Size(), of)
 	}
 	return problem.New(problem.CodeRateLimited, tooManyStreams, "this principal or its organization has its share of this server's %d %s", pool.Size(), of)

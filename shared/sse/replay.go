@@ -5,12 +5,15 @@ import (
 	"iter"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/eventlog"
+	"github.com/eventail-dev/eventail/shared/port"
 )
 
 const (
-	// readBytes is what reading the log holds at most: the commits that were fetched ahead, one unpacked, and a batch.
-	readBytes = 3 << 20
+	// readBytes is what reading the log holds: the largest commit, packed and unpacked, and the largest batch.
+	// The log itself counts what it reads ahead of that, apart from a page of an execution's entries.
+	readBytes = 1536 << 10
 	// turnTime is how long a stream holds that before it waits its turn again, however slow its client or long its replay.
 	turnTime = 250 * time.Millisecond
 	// maxTurnWait lets a stream that waits for a turn send its heartbeats, and notice that it was cut.
@@ -26,19 +29,23 @@ type history struct {
 // sendFromLog takes one turn at sending the stream's history, or else the commits up to last.
 func (s *stream) sendFromLog(last uint64) error {
 	t := s.tail
-	holder := holderOf(s.caller.Load())
-	ctx, cancel := context.WithTimeout(t.ctx, maxTurnWait)
+	holder, memory := holderOf(s.caller.Load()), int64(readBytes)
+	if s.history != nil {
+		memory += port.MaxPageBytes
+	}
+	waiting, cancel := context.WithTimeout(t.ctx, maxTurnWait)
 	defer cancel()
-	if t.hub.budget.Work.Acquire(ctx, holder, readBytes) != nil {
+	if t.hub.budget.Work.Acquire(waiting, holder, memory) != nil {
 		return t.ctx.Err() // nil if it is only to try again
 	}
-	defer t.hub.budget.Work.Release(holder, readBytes)
+	defer t.hub.budget.Work.Release(holder, memory)
 
+	ctx := budget.WithHolder(t.ctx, holder) // for its slices of the CPU
 	if s.history == nil {
-		_, err := s.takeTurn(t.hub.log.Commits(t.ctx, t.org, s.at.cursor.Next(), last))
+		_, err := s.takeTurn(t.hub.log.Commits(ctx, t.org, s.at.cursor.Next(), last))
 		return err
 	}
-	done, err := s.takeTurn(t.hub.log.Replay(t.ctx, t.org, s.history.executionID, s.at.cursor, s.history.through))
+	done, err := s.takeTurn(t.hub.log.Replay(ctx, t.org, s.history.executionID, s.at.cursor, s.history.through))
 	if done {
 		s.at.cursor, s.history = s.history.through, nil
 	}

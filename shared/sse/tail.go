@@ -29,6 +29,15 @@ const (
 	longestPause   = 50 * time.Millisecond
 )
 
+// On AWS a tail polls the head, and each read has a price. Once a log has been quiet for
+// quietTime, its tail leaves pollPerTail for each of the process's tails between two reads.
+const (
+	shortestPoll = 100 * time.Millisecond
+	longestPoll  = time.Second
+	pollPerTail  = 10 * time.Millisecond
+	quietTime    = 30 * time.Second
+)
+
 // A tail follows one organization's log for as long as it has streams.
 type tail struct {
 	hub      *Hub
@@ -40,8 +49,9 @@ type tail struct {
 	shuttingDown atomic.Bool
 	// endAtHeartbeat is the log's end when it was last read for checkpoints, or nil.
 	endAtHeartbeat atomic.Pointer[eventlog.Cursor]
-	// pauseDue is used only by follow's goroutine.
+	// pauseDue and activeAt, which is when the tail started or last found a commit, are used only by follow's goroutine.
 	pauseDue time.Duration
+	activeAt time.Time
 
 	// ring is guarded by hub.rings. Unless it is empty, it ends at end.
 	ring ring
@@ -63,7 +73,7 @@ type place struct {
 }
 
 func (h *Hub) startTail(org string, position uint64) *tail {
-	t := &tail{hub: h, org: org, end: position, streams: map[*stream]struct{}{}}
+	t := &tail{hub: h, org: org, end: position, activeAt: time.Now(), streams: map[*stream]struct{}{}}
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	h.running.Go(func() { t.follow(position) })
 	h.running.Go(t.supervise)
@@ -72,7 +82,8 @@ func (h *Hub) startTail(org string, position uint64) *tail {
 
 func (t *tail) follow(position uint64) {
 	for t.ctx.Err() == nil {
-		head, err := t.hub.log.Wait(t.ctx, t.org, position)
+		head, err := t.hub.log.Wait(t.ctx, t.org, position, t.pollInterval)
+		t.activeAt = time.Now()
 		for err == nil && position < head {
 			position, err = t.step(position, min(head, position+maxStepCommits))
 		}
@@ -85,6 +96,13 @@ func (t *tail) follow(position uint64) {
 			_ = port.Sleep(t.ctx, errorPause) // the loop sees if the tail was stopped
 		}
 	}
+}
+
+func (t *tail) pollInterval() time.Duration {
+	if time.Since(t.activeAt) < quietTime {
+		return shortestPoll
+	}
+	return min(max(time.Duration(t.hub.tailCount())*pollPerTail, shortestPoll), longestPoll)
 }
 
 // step publishes commits after position, up to last at most, and returns how far it got.
