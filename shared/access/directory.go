@@ -42,9 +42,11 @@ func NewDirectory(tables port.Tables, clock port.Clock, cache *roster.Cache) *Di
 // principal with an old id has a new Ref, so it inherits nothing.
 type Ref string
 
+const refSeparator = "~"
+
 // ID is the principal's id.
 func (r Ref) ID() string {
-	id, _, _ := strings.Cut(string(r), "~")
+	id, _, _ := strings.Cut(string(r), refSeparator)
 	return id
 }
 

@@ -89,7 +89,7 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 			return problem.LimitReached("keys for one principal", maxKeys)
 		}
 		key = d.putWithKey(e, *principal, secret, record)
-		return nil
+		return checkBytes(e)
 	})
 	return key, secret, err
 }

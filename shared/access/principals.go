@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"regexp"
@@ -14,6 +15,8 @@ import (
 
 const (
 	maxPrincipals = 10_000
+	// maxBytes bounds the memory that an organization's principals take in each process.
+	maxBytes = 10_000_000
 	// maxDeleted bounds the deleted principals that are remembered. The
 	// subscriptions of older ones are visible to unscoped admins only.
 	maxDeleted = 1_000
@@ -107,7 +110,7 @@ func (d *Directory) PutWithLimits(ctx context.Context, caller *Caller, id string
 		}
 		setLimits(e, caller.Org, after, limits)
 		e.Put(id, after)
-		return keepAdmin(e, before, after)
+		return cmp.Or(keepAdmin(e, before, after), checkBytes(e))
 	})
 	return after, err
 }
@@ -141,7 +144,7 @@ func (d *Directory) Delete(ctx context.Context, caller *Caller, id string, condi
 
 func (d *Directory) newPrincipal(id string) *Principal {
 	now := d.now()
-	return &Principal{Ref: Ref(id + "~" + rand.Text()[:12]), HasLimitsField: true, CreatedAt: now, UpdatedAt: now}
+	return &Principal{Ref: Ref(id + refSeparator + rand.Text()[:12]), HasLimitsField: true, CreatedAt: now, UpdatedAt: now}
 }
 
 func (c *Caller) manages(p *Principal) bool { return !p.Deleted && c.covers(&p.Grant) }
@@ -158,6 +161,14 @@ func (c *Caller) managed(all *roster.Snapshot[Principal], id string) (*Principal
 
 func deleted(e *edit) []*Principal {
 	return slices.Collect(e.Under(deletedOnes, ""))
+}
+
+// checkBytes is for the changes that add something. Those that take access away are never refused for their size.
+func checkBytes(e *edit) error {
+	if e.GrowsPast(maxBytes) {
+		return problem.LimitReached("bytes for all principals together", maxBytes)
+	}
+	return nil
 }
 
 // keepAdmin refuses a change that would lock everyone out of the organization, now or when a key expires.

@@ -103,7 +103,7 @@ func (a *api) event(ctx context.Context, c *call, in *EventPath) (*answer[EventD
 	if err != nil {
 		return nil, err
 	}
-	records, err := a.service.Deliveries.OfEvent(ctx, c.Caller, e.ID)
+	records, err := a.service.Deliveries.OfEvent(ctx, c.Caller, &e)
 	if err != nil {
 		return nil, err
 	}

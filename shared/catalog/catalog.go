@@ -27,13 +27,14 @@ const (
 // A Store holds every organization's catalog. Any of its keys may read it.
 type Store struct {
 	roster    *roster.Roster[Type]
+	cache     *roster.Cache
 	clock     port.Clock
 	directory *access.Directory
 }
 
 // NewStore returns the store that is kept in tables.
 func NewStore(tables port.Tables, clock port.Clock, cache *roster.Cache, directory *access.Directory) *Store {
-	return &Store{roster: roster.New[Type](tables, clock, cache, port.State, "event-types"), clock: clock, directory: directory}
+	return &Store{roster: roster.New[Type](tables, clock, cache, port.State, "event-types"), cache: cache, clock: clock, directory: directory}
 }
 
 // List returns the types of the caller's organization and the built-in ones, in the order of their names.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -42,10 +41,6 @@ type Type struct {
 	BuiltIn   bool      `json:"-"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
-
-	compileOnce sync.Once
-	compiled    *schema.Schema
-	compileErr  error
 }
 
 // NewType returns the type that a definition describes, or a problem that names what is wrong with it.
@@ -71,14 +66,12 @@ func NewType(name string, definition Definition) (*Type, error) {
 	return t, err
 }
 
-// Compiled returns the type's schema, which is nil if it has none. A process compiles only those that it uses.
+// Compiled returns the type's schema, which is nil if it has none.
 func (t *Type) Compiled() (*schema.Schema, error) {
-	t.compileOnce.Do(func() {
-		if t.Schema != "" {
-			t.compiled, t.compileErr = schema.Compile([]byte(t.Schema))
-		}
-	})
-	return t.compiled, t.compileErr
+	if t.Schema == "" {
+		return nil, nil
+	}
+	return schema.Compile([]byte(t.Schema))
 }
 
 // ETag names this version of the type. That of nil is etag.Absent.

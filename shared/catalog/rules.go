@@ -11,6 +11,8 @@ import (
 
 // Rules are an organization's catalog at one time, for one request.
 type Rules struct {
+	store  *Store
+	org    string
 	types  *roster.Snapshot[Type]
 	budget schema.Budget
 }
@@ -18,7 +20,7 @@ type Rules struct {
 // Rules returns an organization's rules as they are now.
 func (s *Store) Rules(ctx context.Context, org string) (Rules, error) {
 	types, err := s.roster.All(ctx, org)
-	return Rules{types: types}, err
+	return Rules{store: s, org: org, types: types}, err
 }
 
 // Check returns a problem unless the draft may be published.
@@ -31,13 +33,12 @@ func (r *Rules) Check(draft *event.Draft) error {
 		return nil
 	case t.Status == Retired:
 		return errRetired("type", t)
+	case t.Schema == "":
+		return nil
 	}
-	compiled, err := t.Compiled()
+	compiled, err := r.store.compiled(r.org, t)
 	if err != nil {
 		return problem.New(problem.CodeInternal, "internal", "the stored schema of %s no longer compiles; save it again", t.Name).Because(err)
-	}
-	if compiled == nil {
-		return nil
 	}
 	return compiled.Check(draft.Data, &r.budget)
 }

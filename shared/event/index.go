@@ -13,7 +13,14 @@ type Index[T comparable] struct {
 	buckets map[prefix]map[T]struct{}
 	// shapes counts the buckets by field and prefix length, and so says which of an event's prefixes are worth looking up.
 	shapes map[shape]int
+	bytes  int64
 }
+
+// What a bucket takes, and a member in one with its place in a Filing, besides the prefix's text.
+const bucketBytes, memberBytes = 224, 56
+
+// A Filing is where an Index has a member. It removes the member without the filters that it was added with.
+type Filing []prefix
 
 // A field is a place in the results of Filter.lists and Meta.fields.
 type field uint8
@@ -58,7 +65,8 @@ func (f *Filter) prefixes(of field) (required []prefix) {
 }
 
 // Add files a member under a filter, by the list that the fewest others share. A member may have several filters.
-func (x *Index[T]) Add(member T, filter *Filter) {
+// It returns where the member is now and was not before.
+func (x *Index[T]) Add(member T, filter *Filter) (added Filing) {
 	if x.buckets == nil {
 		x.buckets, x.shapes = map[prefix]map[T]struct{}{}, map[shape]int{}
 	}
@@ -73,12 +81,30 @@ func (x *Index[T]) Add(member T, filter *Filter) {
 			best, fewest = required, others
 		}
 	}
+	added = best[:0]
 	for _, p := range best {
+		if _, ok := x.buckets[p][member]; ok {
+			continue
+		}
 		if x.buckets[p] == nil {
 			x.buckets[p] = map[T]struct{}{}
 			x.shapes[p.shape()]++
+			x.bytes += bucketBytes
 		}
 		x.buckets[p][member] = struct{}{}
+		x.bytes += memberBytes + int64(len(p.text))
+		added = append(added, p)
+	}
+	return added
+}
+
+// Bytes is about the memory that the index takes, with its members' filings.
+func (x *Index[T]) Bytes() int64 { return x.bytes }
+
+// RemoveFiling takes a member out of where Add put it.
+func (x *Index[T]) RemoveFiling(member T, filing Filing) {
+	for _, p := range filing {
+		x.removeFrom(member, p)
 	}
 }
 
@@ -94,10 +120,15 @@ func (x *Index[T]) Remove(member T, filter *Filter) {
 
 func (x *Index[T]) removeFrom(member T, p prefix) {
 	bucket := x.buckets[p]
-	delete(bucket, member)
-	if bucket == nil || len(bucket) > 0 {
+	if _, ok := bucket[member]; !ok {
 		return
 	}
+	delete(bucket, member)
+	x.bytes -= memberBytes + int64(len(p.text))
+	if len(bucket) > 0 {
+		return
+	}
+	x.bytes -= bucketBytes
 	delete(x.buckets, p)
 	x.shapes[p.shape()]--
 	if x.shapes[p.shape()] == 0 {

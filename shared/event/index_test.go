@@ -45,7 +45,7 @@ func TestAnIndexMissesNoMatchAndForgetsWhatIsRemoved(t *testing.T) {
 	for _, f := range filters {
 		index.Remove(f, f)
 	}
-	if matches == 0 || len(index.buckets)+len(index.shapes) > 0 {
+	if matches == 0 || len(index.buckets)+len(index.shapes) > 0 || index.Bytes() != 0 {
 		t.Errorf("%d matches, and the emptied index holds %v", matches, index)
 	}
 }

@@ -37,7 +37,7 @@ func (r *Roster[T]) cached(org string) *view[T] {
 }
 
 func (r *Roster[T]) keep(org string, v *view[T]) {
-	r.cache.Add(org, r, v, v.footprint()+sizeOf(&v.digest))
+	r.cache.Add(org, r, v, v.footprint()+sizeOfDecoded(&v.digest))
 }
 
 // read returns the members, with every change that was acknowledged before the call.

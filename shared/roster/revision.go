@@ -23,10 +23,13 @@ type step struct {
 	from port.Version
 }
 
+// Equal reports whether both name the same state.
+func (r Revision) Equal(other Revision) bool { return r.xor == other.xor }
+
 // Diff returns the ids of the members that may differ between two revisions,
 // whichever is the older. An id may be repeated. ok is false if they are too far apart to tell.
 func (r Revision) Diff(other Revision) (ids []string, ok bool) {
-	if r.xor == other.xor {
+	if r.Equal(other) {
 		return nil, true
 	}
 	ids = r.since(other.xor)

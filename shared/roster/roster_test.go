@@ -66,10 +66,13 @@ func twoRosters(t *testing.T) (first, second *roster.Roster[string], tables *tes
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 	tables = &testTables{Tables: store.Backend().Tables}
-	open := func() *roster.Roster[string] {
-		return roster.New(tables, port.SystemClock{}, roster.NewCache(cacheBytes, port.SystemClock{}), port.Access, "names", byValue)
-	}
-	return open(), open(), tables
+	return open(tables, cacheBytes), open(tables, cacheBytes), tables
+}
+
+// open returns the roster of a new process.
+func open(tables port.Tables, cacheBytes int64) *roster.Roster[string] {
+	clock := port.SystemClock{}
+	return roster.New(tables, clock, roster.NewCache(cacheBytes, clock), port.Access, "names", byValue)
 }
 
 func must(t *testing.T, err error) {

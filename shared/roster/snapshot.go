@@ -151,7 +151,7 @@ func (s *Snapshot[T]) apply(id string, item port.Item) error {
 func (s *Snapshot[T]) remove(id string) { s.revision.add(strings.Clone(id), s.unlink(id)) }
 
 func (s *Snapshot[T]) link(m *member[T]) {
-	m.bytes = sizeOf(m) + entryBytes
+	m.bytes = sizeOfDecoded(m) + entryBytes
 	s.byID.ReplaceOrInsert(entry[T]{m.id, m})
 	for _, x := range s.indexed {
 		if key, ok := x.key(m.value); ok {

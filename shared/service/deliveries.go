@@ -34,15 +34,19 @@ func (d *Deliveries) List(ctx context.Context, caller *access.Caller, subscripti
 }
 
 // OfEvent returns an event's deliveries to the subscriptions that the caller can see.
-func (d *Deliveries) OfEvent(ctx context.Context, caller *access.Caller, eventID string) ([]record.Record, error) {
+func (d *Deliveries) OfEvent(ctx context.Context, caller *access.Caller, e *event.Event) ([]record.Record, error) {
 	if !caller.Has(access.ManageSubscriptions) {
 		return nil, nil
 	}
-	subs, err := d.core.Subscriptions.List(ctx, caller)
+	place, ok := eventlog.ParseID(caller.Org, e.ID)
+	if !ok {
+		return nil, problem.NotFound("event")
+	}
+	subs, err := d.core.Subscriptions.Recipients(ctx, caller, &e.Meta, place.Time)
 	if err != nil || len(subs) == 0 {
 		return nil, err
 	}
-	return d.core.Records.OfEvent(ctx, caller.Org, subs, eventID)
+	return d.core.Records.OfEvent(ctx, caller.Org, subs, e.ID)
 }
 
 // Redeliver queues another attempt to send an event to a subscription.

@@ -4,51 +4,130 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/roster"
 )
 
-const indexedOrganizations = 256
+// changeMargin is how long before an event a change must be dated for the event to be sure to have gone by it.
+// It covers the differences between clocks, a write's delay, and a worker that goes on with what it has loaded.
+const changeMargin = time.Hour
 
-// An index finds the subscriptions of one snapshot that an event may concern. It holds those with an endpoint,
-// under their earlier selections too, because a commit may be dispatched after a change.
-type index struct {
-	event.Index[*Subscription]
-	of *roster.Snapshot[Subscription]
+// A sharedIndex is an organization's index in the cache. Nobody reads storage while holding its lock.
+type sharedIndex struct {
+	mu sync.Mutex
+	*index
 }
 
-func newIndex(of *roster.Snapshot[Subscription]) *index {
-	x := &index{of: of}
-	for _, sub := range of.Members() {
-		for i := range sub.Periods {
-			period := &sub.Periods[i]
-			if sub.URL != "" && period.Owes() {
-				x.Add(sub, period.Filter())
-			}
-		}
+type indexKey struct{}
+
+func (s *Store) indexOf(org string) *sharedIndex {
+	x, ok := s.cache.Get(org, indexKey{}).(*sharedIndex)
+	if !ok {
+		x = &sharedIndex{index: newIndex()}
+		s.cache.Add(org, indexKey{}, x, indexBytes) // at once, so that concurrent callers fill it only once
 	}
 	return x
+}
+
+// search calls find with the organization's index as it is for these snapshots.
+func (s *Store) search(org string, all *roster.Snapshot[Subscription], principals access.Principals, find func(*index)) {
+	x := s.indexOf(org)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.follow(all, principals) {
+		s.cache.Add(org, indexKey{}, x, x.bytes())
+	}
+	find(x.index)
+}
+
+// searchWithoutOwners is search for an index that no change to a principal could make incomplete, which saves reading them.
+func (s *Store) searchWithoutOwners(org string, all *roster.Snapshot[Subscription], find func(*index)) (ok bool) {
+	x := s.indexOf(org)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.holdsForAnyOwners(all) {
+		return false
+	}
+	find(x.index)
+	return true
 }
 
 // Candidates returns the subscriptions that may be owed a webhook for some event of the commits, in the order of their ids.
 func (s *Store) Candidates(ctx context.Context, org string, commits []*eventlog.Commit) ([]*Subscription, error) {
 	all, err := s.All(ctx, org)
+	if err != nil || all.Len() == 0 {
+		return nil, err
+	}
+	ids := map[string]bool{}
+	found := s.searchWithoutOwners(org, all, func(x *index) {
+		for meta := range eventlog.Kinds(commits...) {
+			x.find(ids, meta, meta.Namespace)
+		}
+	})
+	if found {
+		return withIDs(all, ids), nil
+	}
+	principals, err := s.directory.Principals(ctx, org)
 	if err != nil {
 		return nil, err
 	}
-	x, ok := s.indexes.Get(org)
-	if !ok || x.of != all {
-		x = newIndex(all)
-		s.indexes.Add(org, x)
+	s.search(org, all, principals, func(x *index) {
+		for meta := range eventlog.Kinds(commits...) {
+			x.find(ids, meta, principals.NamespaceOf(meta))
+		}
+	})
+	return withIDs(all, ids), nil
+}
+
+// Recipients returns the subscriptions that the caller can see and that may have a delivery of an event, oldest first.
+//
+// It misses none. Whether by dispatch, redelivery or recovery, a delivery begins only after the event was recorded, at a moment when the
+// subscription has an endpoint and is owed events, one of its selections matches, and its owner sees the event. What hasn't changed
+// since the event was recorded is as it was at that moment, and can be tested now. What has changed is taken to have passed.
+func (s *Store) Recipients(ctx context.Context, caller *access.Caller, meta *event.Meta, recordedAt time.Time) ([]*Subscription, error) {
+	all, err := s.All(ctx, caller.Org)
+	if err != nil || all.Len() == 0 {
+		return nil, err
 	}
-	found := map[*Subscription]bool{}
-	for meta := range eventlog.Kinds(commits...) {
-		for sub := range x.Candidates(meta) {
-			found[sub] = true
+	principals, err := s.directory.Principals(ctx, caller.Org)
+	if err != nil {
+		return nil, err
+	}
+	since := recordedAt.Add(-changeMargin)
+	if meta.Audience != "" && !principals.Reach(access.Ref(meta.Audience)).ChangedAt.Before(since) {
+		// Who saw the event depended on a scope that is no longer known.
+		return visibleTo(caller, all, principals), nil
+	}
+	ids := map[string]bool{}
+	s.search(caller.Org, all, principals, func(x *index) {
+		x.find(ids, meta, principals.NamespaceOf(meta))
+		x.findChanged(ids, since)
+	})
+	var recipients []*Subscription
+	for _, sub := range withIDs(all, ids) {
+		owner := principals.Caller(sub.Owner)
+		mayHaveSeen := owner.Sees(meta) || !principals.Reach(sub.Owner).ChangedAt.Before(since)
+		if caller.ManagesSubscriptionsOf(sub.Owner) && mayHaveSeen && sub.mayHaveSelected(meta, since) {
+			recipients = append(recipients, sub.withOwner(owner))
 		}
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b *Subscription) int { return strings.Compare(a.ID, b.ID) }), nil
+	return recipients, nil
+}
+
+// mayHaveSelected reports whether a selection that the subscription has had since then may match an event. A change can drop one.
+func (s *Subscription) mayHaveSelected(meta *event.Meta, since time.Time) bool {
+	return !s.changedAt().Before(since) || slices.ContainsFunc(s.Periods, func(p Period) bool { return p.Filter().Match(meta) })
+}
+
+func withIDs(all *roster.Snapshot[Subscription], ids map[string]bool) []*Subscription {
+	subs := make([]*Subscription, len(ids))
+	for i, id := range slices.Sorted(maps.Keys(ids)) {
+		subs[i], _ = all.Get(id) // the index was at this snapshot
+	}
+	return subs
 }

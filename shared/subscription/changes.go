@@ -88,7 +88,9 @@ func (s *Store) Save(ctx context.Context, draft *Draft, condition etag.Condition
 		}
 		return settings.apply(sub, secrets, position)
 	}
-	after, err := s.write(ctx, change{to: sub, condition: condition, apply: apply, remember: remember, warnings: draft.Warnings})
+	after, err := s.write(ctx, change{
+		to: sub, condition: condition, apply: apply, anySize: settings.onlySwitchOff(), remember: remember, warnings: draft.Warnings,
+	})
 	if err != nil {
 		return Saved{}, err
 	}
@@ -106,6 +108,8 @@ type change struct {
 	apply func(sub *Subscription, position uint64) error
 	// also is made in the same transaction.
 	also []port.Write
+	// anySize has the change made even if the subscriptions have no bytes left.
+	anySize bool
 	// remember, unless nil, keeps the result and the warnings for a repeat of the request.
 	remember idempotency.Remember[Saved]
 	warnings []string
@@ -146,6 +150,11 @@ func (s *Store) write(ctx context.Context, c change) (result *Subscription, err 
 			return err
 		}
 		e.Put(after.ID, after)
+		if !c.anySize {
+			if err := s.takeBytes(ctx, e, owner, after.ID); err != nil {
+				return err
+			}
+		}
 		e.Also(c.also...)
 		result = after.withOwner(owner)
 		if c.remember == nil {

@@ -53,7 +53,7 @@ func (s *Store) Announced(ctx context.Context, sub Owned) error {
 
 // adjust is write for the service's own edits, which may turn out not to be needed.
 func (s *Store) adjust(ctx context.Context, sub Owned, edit func(*Subscription, uint64) bool, also ...port.Write) (Owned, error) {
-	after, err := s.write(ctx, change{to: sub, also: also, apply: func(current *Subscription, position uint64) error {
+	after, err := s.write(ctx, change{to: sub, also: also, anySize: true, apply: func(current *Subscription, position uint64) error {
 		if !edit(current, position) {
 			return errUnchanged
 		}

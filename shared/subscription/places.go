@@ -73,10 +73,8 @@ func placesTaken(whose string, limit int) error {
 }
 
 func ownedBy(e *edit, owner access.Ref) (n int) {
-	for _, sub := range e.Members() {
-		if sub.Owner == owner {
-			n++
-		}
+	for range e.Under(byOwner, string(owner)) {
+		n++
 	}
 	return n
 }
@@ -90,14 +88,17 @@ func placesIn(e *edit, principals access.Principals) (n int) {
 	return n
 }
 
-// spare returns the oldest subscription that a full organization can do without, or nil: one
-// whose owner was deleted, or one that has been inactive for so long that it has no history left.
+// spare returns the oldest subscription that a full organization can do without, or nil.
 func (s *Store) spare(e *edit, principals access.Principals) *Subscription {
-	longAgo := s.now().Add(-s.log.Lifetime())
 	for _, sub := range e.Members() {
-		if !principals.Exists(sub.Owner) || !sub.Active() && sub.UpdatedAt.Before(longAgo) {
+		if s.isSpare(sub, principals) {
 			return sub
 		}
 	}
 	return nil
+}
+
+// isSpare reports whether the subscription's owner was deleted, or it has been inactive for so long that it has no history left.
+func (s *Store) isSpare(sub *Subscription, principals access.Principals) bool {
+	return !principals.Exists(sub.Owner) || !sub.Active() && sub.UpdatedAt.Before(s.now().Add(-s.log.Lifetime()))
 }

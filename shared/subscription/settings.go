@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -112,6 +113,11 @@ func (s *Settings) outOfReach(owner *access.Caller, isNew bool) (warnings []stri
 		}
 	}
 	return warnings
+}
+
+// onlySwitchOff reports whether the settings switch a subscription off, and do nothing else.
+func (s *Settings) onlySwitchOff() bool {
+	return reflect.DeepEqual(s, &Settings{Active: Set(new(false))})
 }
 
 // expression is the content filter, or nothing if that is blank.

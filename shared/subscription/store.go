@@ -3,9 +3,9 @@ package subscription
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/eventlog"
@@ -28,7 +28,7 @@ var byOwner = roster.NewIndex(func(sub *Subscription) (string, bool) { return st
 type Store struct {
 	tables    port.Tables
 	roster    *roster.Roster[Subscription]
-	indexes   *lru.Cache[string, *index]
+	cache     *roster.Cache
 	sealer    port.Sealer
 	clock     port.Clock
 	log       *eventlog.Log
@@ -39,10 +39,9 @@ type Store struct {
 
 // NewStore returns the store that is kept in backend.
 func NewStore(backend port.Backend, clock port.Clock, cache *roster.Cache, log *eventlog.Log, directory *access.Directory, guard webhook.Guard, cleanup Cleanup) *Store {
-	indexes, _ := lru.New[string, *index](indexedOrganizations) // fails only if the size is not positive
 	return &Store{
 		roster: roster.New(backend.Tables, clock, cache, port.State, "subscriptions", byOwner),
-		tables: backend.Tables, indexes: indexes, sealer: backend.Sealer, clock: clock, log: log, directory: directory, guard: guard, cleanup: cleanup,
+		tables: backend.Tables, cache: cache, sealer: backend.Sealer, clock: clock, log: log, directory: directory, guard: guard, cleanup: cleanup,
 	}
 }
 
@@ -126,13 +125,28 @@ func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Subscriptio
 	if err != nil {
 		return nil, err
 	}
-	var visible []*Subscription
-	for _, sub := range all.Members() {
+	return visibleTo(caller, all, principals), nil
+}
+
+func visibleTo(caller *access.Caller, all *roster.Snapshot[Subscription], principals access.Principals) (visible []*Subscription) {
+	for _, sub := range possiblyVisibleTo(caller, all) {
 		if caller.ManagesSubscriptionsOf(sub.Owner) {
 			visible = append(visible, sub.withOwner(principals.Caller(sub.Owner)))
 		}
 	}
-	return visible, nil
+	return visible
+}
+
+func possiblyVisibleTo(caller *access.Caller, all *roster.Snapshot[Subscription]) (subs []*Subscription) {
+	owners, everyone := caller.PossibleOwners()
+	if everyone {
+		return all.Members()
+	}
+	for _, ref := range owners {
+		subs = slices.AppendSeq(subs, all.Under(byOwner, string(ref)))
+	}
+	slices.SortFunc(subs, func(a, b *Subscription) int { return strings.Compare(a.ID, b.ID) })
+	return subs
 }
 
 func (s *Store) now() time.Time { return s.clock.Now().UTC().Truncate(time.Microsecond) }

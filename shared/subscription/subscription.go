@@ -88,6 +88,14 @@ func (s *Subscription) touch(now time.Time) {
 	s.UpdatedAt = now
 }
 
+// changedAt is the time of its last change, or zero if it is as it was created.
+func (s *Subscription) changedAt() time.Time {
+	if s.UpdatedAt.Equal(s.CreatedAt) {
+		return time.Time{}
+	}
+	return s.UpdatedAt
+}
+
 // At returns the period that holds for the commit at position. For a commit
 // older than the subscription, that is its first selection, inactive.
 func (s *Subscription) At(position uint64) Period {
