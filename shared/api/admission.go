@@ -8,7 +8,7 @@ import (
 )
 
 // admit counts an authenticated request against its caller's share of the process, or refuses it.
-// Unless it returns an error, the caller must call release.
+// Unless it returns an error, release must follow.
 func (a *api) admit(c *call) error {
 	resources, holder := a.service.Budget, c.holder()
 	if !resources.Requests.TryAcquire(holder, 1) {

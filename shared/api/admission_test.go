@@ -210,3 +210,27 @@ func TestManyLongPollsShareTheirReadsAndMissNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyALongSchemaCheckWaitsForItsTurn(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		send := func(method, target, body string) int {
+			return answerTo(New(f.Service, nil), requestBy(t.Context(), servicetest.AdminKey, method, target, strings.NewReader(body))).Code
+		}
+		send(http.MethodPut, "/v1/event-types/a", `{"schema":{"items":{"type":"number"}}}`)
+		pool, neighbour := f.Budget.Schemas, budget.Holder{Org: "neighbour"}
+		manySteps := `{"type":"a","data":[` + strings.Repeat("1,", 12_000) + `1]}`
+		pool.TryAcquire(neighbour, pool.Size())
+		for body, want := range map[string]int{
+			eventOf(10): http.StatusCreated, eventOf(100_000): http.StatusServiceUnavailable, manySteps: http.StatusServiceUnavailable,
+		} {
+			if got := send(http.MethodPost, "/v1/events", body); got != want {
+				t.Errorf("a body of %d bytes got %d, want %d", len(body), got, want)
+			}
+		}
+		time.AfterFunc(time.Second, func() { pool.Release(neighbour, pool.Size()) })
+		if got := send(http.MethodPost, "/v1/events", manySteps); got != http.StatusCreated || pool.Held() != 0 {
+			t.Errorf("once there was room it got %d, and kept %d places", got, pool.Held())
+		}
+	})
+}

@@ -38,6 +38,8 @@ type Budget struct {
 	Requests *Pool
 	// CPU is the goroutines that may run filters or scan the log at once. It leaves half the cores to all else.
 	CPU *Pool
+	// Schemas is the long checks against schemas that may run at once. They can't be sliced, so they stay out of CPU.
+	Schemas *Pool
 	// Workers is the requests to receivers that may be starting at once, and Ranges the
 	// steps of dispatch that may be in progress, each with a few megabytes of the log.
 	Workers, Ranges *Pool
@@ -67,6 +69,7 @@ func New(memory int64, files int) *Budget {
 		Clients:   NewPool(clients, 0.875),
 		Receivers: NewPool(receivers, 0.75),
 		CPU:       NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
+		Schemas:   NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
 		Workers:   NewPool(int64(workersPerCore*max(runtime.GOMAXPROCS(0), 2)), 0.75),
 		Ranges:    NewPool(max(memory/rangeMemory, 4), 0.75),
 

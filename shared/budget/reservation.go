@@ -11,7 +11,7 @@ const (
 	// smallBytes is what a request may take without the pool, so that a small one never waits.
 	// The Requests pool bounds how many do so.
 	smallBytes = 16 << 10
-	// maxWait is how long a request waits for memory before it is refused.
+	// maxWait is how long a request waits for a pool before it is refused.
 	maxWait = 10 * time.Second
 )
 
@@ -27,6 +27,16 @@ func (p *Pool) Refusal(n int64) error {
 		return errFull
 	}
 	return errOverShare
+}
+
+// AcquireOrRefuse is Acquire for a request, which gets a problem after maxWait.
+func (p *Pool) AcquireOrRefuse(ctx context.Context, holder Holder, n int64) error {
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if p.Acquire(waiting, holder, n) != nil {
+		return p.Refusal(n)
+	}
+	return nil
 }
 
 // A Reservation is the memory that one request holds, which grows and shrinks as the request goes on.
@@ -108,10 +118,8 @@ func (r *Reservation) Grow(ctx context.Context, n int64) error {
 	if pooled(r.bytes) > 0 {
 		return r.Refusal(n)
 	}
-	waiting, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
-	if r.pool.Acquire(waiting, r.holder, pooled(r.bytes+n)) != nil {
-		return r.Refusal(n)
+	if err := r.pool.AcquireOrRefuse(ctx, r.holder, pooled(r.bytes+n)); err != nil {
+		return err
 	}
 	r.bytes += n
 	return nil

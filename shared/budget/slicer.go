@@ -5,37 +5,71 @@ import (
 	"time"
 )
 
-// sliceTime is how long a job keeps its place while others may be waiting.
-const sliceTime = 2 * time.Millisecond
+const (
+	// sliceTime is how long a job keeps its place while others may be waiting.
+	sliceTime = 2 * time.Millisecond
+	// shortJob is how long a job that may be short runs without a place, so that most never wait.
+	shortJob = 250 * time.Microsecond
+)
 
-// A Slicer runs one long job in time slices, each of which takes a place in the pool Budget.CPU.
+// A Slicer runs one job in time slices, each of which takes a place in the pool Budget.CPU. It is for one goroutine.
 type Slicer struct {
 	pool   *Pool
 	holder Holder
+	now    func() time.Time
+
 	// since is when the present slice began, or zero between slices.
 	since time.Time
+	// free is how much longer the job may run without a place.
+	free time.Duration
+	held bool
 }
 
-// Slicer returns a slicer for one of the holder's jobs. The caller must Stop it.
-func (b *Budget) Slicer(holder Holder) *Slicer { return &Slicer{pool: b.CPU, holder: holder} }
+// Slicer returns a slicer for one of the holder's long jobs. The caller must Stop it.
+func (b *Budget) Slicer(holder Holder) *Slicer {
+	return &Slicer{pool: b.CPU, holder: holder, now: time.Now}
+}
 
-// Yield is called before each small piece of the job. Unless the present slice has time left, it waits for the next.
+// LazySlicer is Slicer for a job that needs no place until it has proved long.
+func (b *Budget) LazySlicer(holder Holder, now func() time.Time) *Slicer {
+	return &Slicer{pool: b.CPU, holder: holder, now: now, free: shortJob}
+}
+
+// AssumeLong has the job take a place from its next piece on.
+func (s *Slicer) AssumeLong() { s.free = 0 }
+
+// Yield is called before each small piece of the job. Unless the present slice
+// has time left, it waits for the next. It fails if ctx has ended.
 func (s *Slicer) Yield(ctx context.Context) error {
-	if !s.since.IsZero() && time.Since(s.since) < sliceTime {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	length := s.free
+	if s.held {
+		length = sliceTime
+	}
+	if !s.since.IsZero() && s.now().Sub(s.since) < length {
 		return nil
 	}
 	s.Stop()
-	if err := s.pool.Acquire(ctx, s.holder, 1); err != nil {
-		return err
+	if s.free <= 0 {
+		if err := s.pool.Acquire(ctx, s.holder, 1); err != nil {
+			return err
+		}
+		s.held = true
 	}
-	s.since = time.Now()
+	s.since = s.now()
 	return nil
 }
 
 // Stop ends the present slice, as a job must before it waits for anything else.
 func (s *Slicer) Stop() {
-	if !s.since.IsZero() {
+	switch {
+	case s.held:
 		s.pool.Release(s.holder, 1)
-		s.since = time.Time{}
+	case !s.since.IsZero():
+		s.free -= s.now().Sub(s.since)
 	}
+	s.held = false
+	s.since = time.Time{}
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -23,8 +24,8 @@ func (s *Store) Rules(ctx context.Context, org string) (Rules, error) {
 	return Rules{store: s, org: org, types: types}, err
 }
 
-// Check returns a problem unless the draft may be published.
-func (r *Rules) Check(draft *event.Draft) error {
+// Check returns a problem unless the draft may be published. A long check waits for a place in the pool.
+func (r *Rules) Check(ctx context.Context, draft *event.Draft, pool *budget.Pool) error {
 	t, listed := r.types.Get(draft.Type)
 	switch {
 	case !listed && isStrict(r.types):
@@ -40,7 +41,22 @@ func (r *Rules) Check(draft *event.Draft) error {
 	if err != nil {
 		return problem.New(problem.CodeInternal, "internal", "the stored schema of %s no longer compiles; save it again", t.Name).Because(err)
 	}
-	return compiled.Check(draft.Data, &r.budget)
+	return r.checkInTurn(ctx, compiled, draft.Data, pool)
+}
+
+func (r *Rules) checkInTurn(ctx context.Context, compiled *schema.Schema, data []byte, pool *budget.Pool) error {
+	holder, held := budget.HolderOf(ctx, r.org), false
+	defer func() {
+		if held {
+			pool.Release(holder, 1)
+		}
+	}()
+	r.budget.Admit = func() error {
+		err := pool.AcquireOrRefuse(ctx, holder, 1)
+		held = err == nil
+		return err
+	}
+	return compiled.Check(data, &r.budget)
 }
 
 func errRetired(field string, t *Type) error {

@@ -23,7 +23,7 @@ func (l *Log) Commits(ctx context.Context, org string, first, last uint64) iter.
 		s := l.newScan(ctx, org)
 		defer s.close()
 		for commit, err := range s.commits(ctx, ascending(first, last)) {
-			s.cpu.Pause()
+			s.cpu.Stop()
 			if !yield(commit, err) {
 				return
 			}

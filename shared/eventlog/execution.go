@@ -26,7 +26,7 @@ func (l *Log) Replay(ctx context.Context, org, executionID string, from, through
 		s := l.newScan(ctx, org)
 		defer s.close()
 		for entry, err := range s.entries(ctx, executionID, from, head) {
-			s.cpu.Pause()
+			s.cpu.Stop()
 			if err == nil && entry.Position > through.Position || !yield(entry, err) {
 				return
 			}
@@ -75,7 +75,7 @@ func (s *scan) entries(ctx context.Context, executionID string, from Cursor, hea
 			if err := s.makeRoom(ctx, fetchBytes+port.MaxPageBytes); err != nil {
 				return false, err
 			}
-			defer s.cpu.Pause()
+			defer s.cpu.Stop()
 			start := executionEntryKey(org, executionID, reached)
 			for item, err := range s.items(ctx, port.Query{Table: start.Table, Partition: start.Partition, After: start.Sort}) {
 				if err != nil {
@@ -106,13 +106,13 @@ func (s *scan) items(ctx context.Context, query port.Query) iter.Seq2[port.Item,
 	return func(yield func(port.Item, error) bool) {
 		for item, err := range port.Items(ctx, s.log.tables, query) {
 			if err == nil {
-				err = s.cpu.Step(ctx)
+				err = s.cpu.Yield(ctx)
 			}
 			if !yield(item, err) || err != nil {
 				return
 			}
 			if s.log.shared {
-				s.cpu.Pause() // the next item may be a call to AWS away
+				s.cpu.Stop() // the next item may be a call to AWS away
 			}
 		}
 	}

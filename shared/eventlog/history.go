@@ -3,7 +3,6 @@ package eventlog
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -33,7 +32,9 @@ func compareOccurrences(a, b *occurrence) int {
 }
 
 // History returns a page of an execution's events, ordered by occurredAt and
-// then id, and whether more follow. It holds two pages in memory at most, and shorter ones when memory is short.
+// then id, and whether more follow. It holds two pages in memory at most.
+//
+// When memory is short it is refused rather than cut, since clients take a short history for the whole.
 func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (events []event.Event, more bool, err error) {
 	after, err := l.historyStart(ctx, org, query)
 	if err != nil {
@@ -45,7 +46,7 @@ func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (even
 	}
 	s := l.newScan(ctx, org)
 	defer s.close()
-	page := earliest{scan: s, limit: query.Limit, maxBytes: MaxPageBytes}
+	page := earliest{scan: s, limit: query.Limit}
 	for entry, err := range s.entries(ctx, query.ExecutionID, l.Beginning(), head) {
 		if err != nil {
 			return nil, false, err
@@ -61,7 +62,9 @@ func (l *Log) History(ctx context.Context, org string, query HistoryQuery) (even
 				return nil, false, err
 			}
 			found.footprint = summary.footprint()
-			page.add(found)
+			if err := page.add(found); err != nil {
+				return nil, false, err
+			}
 		}
 	}
 	page.trim()
@@ -87,8 +90,8 @@ func (l *Log) historyStart(ctx context.Context, org string, query HistoryQuery) 
 
 // earliest keeps the first page of the occurrences that it is given in any order.
 type earliest struct {
-	scan            *scan
-	limit, maxBytes int
+	scan  *scan
+	limit int
 
 	kept         []*occurrence
 	firstDropped *occurrence
@@ -101,20 +104,23 @@ func (e *earliest) wants(found *occurrence) bool {
 	return e.firstDropped == nil || compareOccurrences(found, e.firstDropped) < 0
 }
 
-func (e *earliest) add(found *occurrence) {
+func (e *earliest) add(found *occurrence) error {
 	e.kept = append(e.kept, found)
 	e.count(found)
-	if e.footprint > e.reserved && !e.scan.keep(e.footprint-e.reserved) {
-		// Half of what there was room for is a page from now on.
-		e.limit = min(max(len(e.kept)/2, 1), cmp.Or(e.limit, math.MaxInt))
-		e.maxBytes = min(e.bytes/2, e.maxBytes)
-		e.trim()
-		return
-	}
-	e.reserved = max(e.reserved, e.footprint)
-	if e.bytes > 2*e.maxBytes || e.limit > 0 && len(e.kept) > 2*e.limit {
+	if e.bytes > 2*MaxPageBytes || e.limit > 0 && len(e.kept) > 2*e.limit {
 		e.trim()
 	}
+	missing := e.footprint - e.reserved
+	if missing <= 0 || e.scan.keep(missing) {
+		e.reserved = max(e.reserved, e.footprint)
+		return nil
+	}
+	// One page may fit where two don't. It must leave some room, or each further event would need a sort.
+	e.trim()
+	if e.footprint > e.reserved/8*7 {
+		return e.scan.memory.Refusal(missing)
+	}
+	return nil
 }
 
 func (e *earliest) count(found *occurrence) {
@@ -126,7 +132,7 @@ func (e *earliest) trim() {
 	slices.SortFunc(e.kept, compareOccurrences)
 	e.bytes, e.footprint = 0, 0
 	for i, found := range e.kept {
-		if e.bytes >= e.maxBytes || e.limit > 0 && i == e.limit {
+		if e.bytes >= MaxPageBytes || e.limit > 0 && i == e.limit {
 			e.firstDropped = found
 			e.kept = slices.Delete(e.kept, i, len(e.kept))
 			return

@@ -33,7 +33,7 @@ const (
 type scan struct {
 	log *Log
 	org string
-	cpu budget.TimeSlicer
+	cpu *budget.Slicer
 
 	// memory is the request's, or nil. Work that is no request's counts the commit that it is at by itself.
 	memory *budget.Reservation
@@ -48,14 +48,14 @@ func (l *Log) newScan(ctx context.Context, org string) *scan {
 	return &scan{
 		log:    l,
 		org:    org,
-		cpu:    l.budget.CPU.TimeSlicer(budget.HolderOf(ctx, org), l.clock.Now),
+		cpu:    l.budget.LazySlicer(budget.HolderOf(ctx, org), l.clock.Now),
 		memory: budget.ReservationOf(ctx),
 	}
 }
 
 // close gives back everything but what keep has granted, which lasts as long as the request.
 func (s *scan) close() {
-	s.cpu.Pause()
+	s.cpu.Stop()
 	s.shrinkReadAhead(0)
 	s.memory.Shrink(s.room + s.spare)
 }
@@ -65,7 +65,7 @@ func (s *scan) makeRoom(ctx context.Context, bytes int64) error {
 	if s.memory == nil || s.room > 0 {
 		return nil
 	}
-	s.cpu.Pause()
+	s.cpu.Stop()
 	if err := s.memory.Grow(ctx, bytes+minPageBytes); err != nil {
 		return noRoomError{err}
 	}
@@ -98,7 +98,7 @@ func (s *scan) picks(ctx context.Context, match Match, commit *Commit, summary *
 		return true, nil
 	}
 	s.cpu.AssumeLong()
-	if err := s.cpu.Step(ctx); err != nil {
+	if err := s.cpu.Yield(ctx); err != nil {
 		return false, err
 	}
 	return Match{Content: match.Content}.Picks(commit, summary)
@@ -138,7 +138,7 @@ func (s *scan) steps(ctx context.Context, positions span) iter.Seq2[*Commit, err
 	return func(yield func(*Commit, error) bool) {
 		for commit, err := range s.commits(ctx, positions) {
 			if err == nil {
-				err = s.cpu.Step(ctx)
+				err = s.cpu.Yield(ctx)
 			}
 			if !yield(commit, err) || err != nil {
 				return
@@ -159,7 +159,7 @@ func (s *scan) commits(ctx context.Context, positions span) iter.Seq2[*Commit, e
 			for i, commit := range commits {
 				commits[i] = nil // or the fetch would keep each commit that was unpacked
 				if commit == nil {
-					s.cpu.Pause()
+					s.cpu.Stop()
 				}
 				commit, err = s.log.require(ctx, s.org, positions.start, commit)
 				if !yield(commit, err) || err != nil {
@@ -204,7 +204,7 @@ func (s *scan) readLocal(ctx context.Context, position uint64) (*Commit, error) 
 	if err := s.makeRoom(ctx, fetchBytes); err != nil {
 		return nil, err
 	}
-	if err := s.cpu.Step(ctx); err != nil {
+	if err := s.cpu.Yield(ctx); err != nil {
 		return nil, err
 	}
 	return s.log.readCommit(ctx, s.org, position)
@@ -215,7 +215,7 @@ func (s *scan) readRemote(ctx context.Context, positions span) ([]*Commit, error
 	if err := s.makeRoom(ctx, fetchBytes); err != nil {
 		return nil, err
 	}
-	s.cpu.Pause()
+	s.cpu.Stop()
 	commits := make([]*Commit, 1+s.growReadAhead(positions.count-1))
 	var missing []port.Key
 	for i := range commits {
@@ -235,7 +235,7 @@ func (s *scan) readRemote(ctx context.Context, positions span) ([]*Commit, error
 		if !found {
 			continue
 		}
-		if err := s.cpu.Step(ctx); err != nil {
+		if err := s.cpu.Yield(ctx); err != nil {
 			return nil, err
 		}
 		commits[i], err = decodeCommit(s.org, item)

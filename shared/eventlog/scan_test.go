@@ -14,6 +14,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
@@ -158,45 +159,50 @@ func TestAScanReadsAheadOnlyAsFarAsThereIsMemory(t *testing.T) {
 	})
 }
 
+const largeEventBytes = 200_000
+
+// shortOfMemory publishes 6 MB, empties the cache, and leaves that many bytes of the budget for work.
+func shortOfMemory(t *testing.T, free int64) (f *servicetest.Fixture, published []string) {
+	f = servicetest.New(t, service.Config{})
+	for range 30 {
+		published = append(published, f.Publish(`{"type":"a","executionId":"run","data":"`+strings.Repeat("x", largeEventBytes)+`"}`).ID)
+	}
+	f.Restart(0)
+	f.Budget.Work.TryAcquire(budget.Holder{Org: "neighbour"}, f.Budget.Work.Size()-free)
+	return f, published
+}
+
 func TestPagesAreShorterWhenMemoryIsShortAndMissNothing(t *testing.T) {
-	const eventBytes, events, free = 200_000, 30, 3 << 20
-	type pager func(ctx context.Context, l *eventlog.Log, after string) ([]event.Event, error)
-	for name, pageAfter := range map[string]pager{
-		"feed": func(ctx context.Context, l *eventlog.Log, after string) ([]event.Event, error) {
-			from, _ := eventlog.ParseID(org, after)
-			page, err := l.Read(ctx, org, from, eventlog.Match{}, 1000)
-			return page.Events, err
-		},
-		"history": func(ctx context.Context, l *eventlog.Log, after string) ([]event.Event, error) {
-			page, _, err := l.History(ctx, org, eventlog.HistoryQuery{ExecutionID: "run", Match: everything, After: after})
-			return page, err
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			servicetest.InBubble(t, func(t *testing.T) {
-				f := servicetest.New(t, service.Config{})
-				var want []string
-				for range events {
-					want = append(want, f.Publish(`{"type":"a","executionId":"run","data":"`+strings.Repeat("x", eventBytes)+`"}`).ID)
-				}
-				f.Restart(0)
-				work := f.Budget.Work
-				work.TryAcquire(budget.Holder{Org: "neighbour"}, work.Size()-free)
-				got := []string{want[0]}
-				for len(got) < events {
-					memory := work.Reserve(reader)
-					page := servicetest.Must(pageAfter(budget.WithReservation(t.Context(), memory), f.Log, got[len(got)-1]))(t)
-					held := free - work.Free()
-					if len(page) == 0 || held < int64(len(page))*eventBytes*9/10 {
-						t.Fatalf("a page of %d events holds %d bytes", len(page), held)
-					}
-					memory.Release()
-					got = append(got, ids(page...)...)
-				}
-				if !slices.Equal(got, want) || work.Free() != free {
-					t.Errorf("got %v, want %v, and %d bytes were not given back", got, want, free-work.Free())
-				}
-			})
+	servicetest.InBubble(t, func(t *testing.T) {
+		const free = 3 << 20
+		f, want := shortOfMemory(t, free)
+		work := f.Budget.Work
+		var got []string
+		for page := (eventlog.Page{Next: f.Log.Beginning(), More: true}); page.More; {
+			memory := work.Reserve(reader)
+			page = servicetest.Must(f.Log.Read(budget.WithReservation(t.Context(), memory), org, page.Next, eventlog.Match{}, 1000))(t)
+			held := free - work.Free()
+			if len(page.Events) == 0 || held < int64(len(page.Events))*largeEventBytes {
+				t.Fatalf("a page of %d events holds %d bytes", len(page.Events), held)
+			}
+			memory.Release()
+			got = append(got, ids(page.Events...)...)
+		}
+		if !slices.Equal(got, want) || work.Free() != free {
+			t.Errorf("got %v, want %v, and %d bytes were not given back", got, want, free-work.Free())
+		}
+	})
+}
+
+func TestAHistoryIsWholeOrRefusedWhenMemoryIsShort(t *testing.T) {
+	for free, want := range map[int64]int{3 << 20: 0, 20 << 20: eventlog.MaxPageBytes / largeEventBytes} {
+		servicetest.InBubble(t, func(t *testing.T) {
+			f, _ := shortOfMemory(t, free)
+			ctx := budget.WithReservation(t.Context(), f.Budget.Work.Reserve(reader))
+			events, _, err := f.Log.History(ctx, org, eventlog.HistoryQuery{ExecutionID: "run", Match: everything})
+			if len(events) != want || problem.Is(err, problem.CodeRateLimited) != (want == 0) {
+				t.Errorf("with %d bytes free, got %d events and %v, want %d events", free, len(events), err, want)
+			}
 		})
 	}
 }

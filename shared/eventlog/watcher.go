@@ -183,7 +183,7 @@ func (w *watcher) check(ctx context.Context, position, head uint64) (uint64, err
 	for i, me := range all.begin(w, end.Position) {
 		// Looking at the clock takes longer than asking a waiter about one kind.
 		if len(kinds) > 16 || i%16 == 0 {
-			if err := s.cpu.Step(ctx); err != nil {
+			if err := s.cpu.Yield(ctx); err != nil {
 				return 0, err
 			}
 		}

@@ -9,6 +9,9 @@ import (
 const (
 	// maxSteps is several times what a full request takes under an ordinary schema. A step is one subschema on one value.
 	maxSteps = 2_000_000
+	// A check is long from longSteps on, which take a few milliseconds, or if its data has longBytes to decode.
+	longSteps = 10_000
+	longBytes = 32 << 10
 	// smallPerStep is how many small operations, such as comparing two texts or matching one byte, count as a step.
 	smallPerStep = 64
 )
@@ -16,11 +19,26 @@ const (
 // A Budget bounds the checking of one request. The zero value is unspent.
 //
 // The validator can't be interrupted, so a budget walks the data first and counts the most that it could do.
-type Budget struct{ steps int }
+type Budget struct {
+	// Admit, unless nil, is called once in each check that proves long. If it fails, so does the check.
+	Admit func() error
+
+	steps    int
+	admitted bool
+	refusal  error
+}
+
+func (b *Budget) admit() bool {
+	if !b.admitted && b.Admit != nil {
+		b.admitted = true
+		b.refusal = b.Admit()
+	}
+	return b.refusal == nil
+}
 
 func (b *Budget) spend(steps int) bool {
 	b.steps += steps
-	return b.steps <= maxSteps
+	return b.steps <= maxSteps && (b.steps < longSteps || b.admit())
 }
 
 func (b *Budget) covers(s *node, value any) bool {

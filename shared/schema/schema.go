@@ -49,8 +49,15 @@ func (s *Schema) Root() *jsonschema.Schema { return s.root }
 
 // Check returns a problem that names a path in data, unless data satisfies the schema.
 func (s *Schema) Check(data []byte, budget *Budget) error {
+	budget.admitted = false
+	if len(data) >= longBytes && !budget.admit() {
+		return budget.refusal
+	}
 	value, err := decode("data", data)
 	if err == nil && !budget.covers(s.root, value) {
+		if budget.refusal != nil {
+			return budget.refusal
+		}
 		return problem.New(problem.CodeInvalid, "schema_too_costly",
 			"data: takes over %d steps to check against its schema, with the events before it; send less at once, or simplify the schema", maxSteps)
 	}

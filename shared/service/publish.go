@@ -54,7 +54,7 @@ func (s *Events) checkCatalog(ctx context.Context, org string, request eventlog.
 	}
 	var accepted []bool
 	for i := range request.Drafts {
-		refusal := rules.Check(&request.Drafts[i])
+		refusal := rules.Check(ctx, &request.Drafts[i], s.core.Budget.Schemas)
 		if refusal == nil {
 			continue
 		}

@@ -56,14 +56,14 @@ func (l *lease) scan(ctx context.Context, c *cursor) ([]record.Task, error) {
 		}
 	}
 	defer l.ahead.keepRest()
-	slicer := l.worker.Budget.CPU.TimeSlicer(holder, l.worker.Clock.Now)
-	defer slicer.Pause()
+	slicer := l.worker.Budget.LazySlicer(holder, l.worker.Clock.Now)
+	defer slicer.Stop()
 	if long {
 		slicer.AssumeLong()
 	}
 	matching, cancel := context.WithTimeout(ctx, matchTime)
 	defer cancel()
-	return l.takeOwed(c, func() bool { return slicer.Step(matching) == nil })
+	return l.takeOwed(c, func() bool { return slicer.Yield(matching) == nil })
 }
 
 func hasContentFilter(sub *subscription.Subscription) bool {

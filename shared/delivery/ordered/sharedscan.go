@@ -96,11 +96,11 @@ func (s *sharedScan) readChunk(ctx context.Context) error {
 	for _, sub := range candidates {
 		isCandidate[sub.ID] = true
 	}
-	slicer := w.Budget.CPU.TimeSlicer(s.holder(), w.Clock.Now)
-	defer slicer.Pause()
+	slicer := w.Budget.LazySlicer(s.holder(), w.Clock.Now)
+	defer slicer.Stop()
 	var behind []*sweptCursor
 	for _, c := range s.behind {
-		if err := slicer.Step(ctx); err != nil {
+		if err := slicer.Yield(ctx); err != nil {
 			return err
 		}
 		if isCandidate[c.sub.ID] && c.mayWant(commits) {
