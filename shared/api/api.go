@@ -46,7 +46,7 @@ func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
 	a := &api{service: s, hub: hub, gate: newOpenGate(), mux: http.NewServeMux(), serving: serving}
 	a.huma = humago.New(a.mux, huma.Config{
 		OpenAPI:       newDocument(),
-		Formats:       map[string]huma.Format{"application/json": {Marshal: writeAnswer}},
+		Formats:       map[string]huma.Format{"application/json": {Marshal: writeResponse}},
 		DefaultFormat: "application/json",
 	})
 	a.publishRoutes()
@@ -120,8 +120,8 @@ func (a *api) noRoute(w http.ResponseWriter, r *http.Request) {
 
 func writeJSON(w io.Writer, value any) error { return json.MarshalWrite(w, value, verbatim) }
 
-// writeAnswer is writeJSON for huma, which would log or panic over a client that has gone or is too slow.
-func writeAnswer(w io.Writer, value any) error {
+// writeResponse is writeJSON for huma, which would log or panic over a client that has gone or is too slow.
+func writeResponse(w io.Writer, value any) error {
 	err := writeJSON(w, value)
 	_, ofConnection := errors.AsType[*net.OpError](err)
 	if ofConnection {

@@ -97,7 +97,7 @@ func BenchmarkCheck(b *testing.B) {
 	check := func(b *testing.B) {
 		for b.Loop() {
 			rules, err := store.Rules(b.Context(), access.DefaultOrg)
-			if err != nil || rules.Check(&order) != nil {
+			if err != nil || rules.Check(b.Context(), &order, f.Budget.Schemas) != nil {
 				b.Fatal("the event was refused")
 			}
 		}

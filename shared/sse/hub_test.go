@@ -221,7 +221,13 @@ func TestDrainDismissesAFewAtATimeAndEndsInTime(t *testing.T) {
 	for within, wantEachSecond := range map[time.Duration]int{time.Minute: 150, 2 * time.Second: 310} {
 		withHub(t, func(f *fixture) {
 			for range 600 {
-				go f.open(sse.Request{}).want(event.TypeServerShutdown, "")
+				c := f.open(sse.Request{})
+				go func() {
+					_, first := c.next()
+					if _, second := c.next(); first != event.TypeServerShutdown || second != "" {
+						f.Errorf("got the frames %q and %q, want a shutdown and the end", first, second)
+					}
+				}()
 			}
 			go f.hub.Drain(f.Context(), within)
 			time.Sleep(time.Second - time.Millisecond)
