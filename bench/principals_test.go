@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -74,7 +75,7 @@ func serveScopedPrincipals(b *testing.B, principals int) (costs principalCosts) 
 	costs.deliver = cost(func(i int) {
 		sent = append(sent, time.Now())
 		namespace := name(i*customers/(batches*perBatch)) + "/live"
-		ids = append(ids, e.admin.Publish(b, harness.Object{"type": "a", "namespace": namespace, "data": harness.Object{"number": i}}).ID)
+		ids = append(ids, e.admin.Publish(b, harness.Object{"type": "a", "namespace": namespace, "data": json.RawMessage(load.Data(i))}).ID)
 	})
 	arrivals.Await(b, sent)
 

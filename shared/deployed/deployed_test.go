@@ -3,7 +3,6 @@ package deployed_test
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,14 +13,18 @@ import (
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 )
 
-// remoteTables counts reads of single items, each of which takes some time.
+// remoteTables counts the reads of each item, which take some time.
 type remoteTables struct {
 	port.Tables
-	gets atomic.Int64
+
+	mu   sync.Mutex
+	gets map[port.Key]int
 }
 
 func (t *remoteTables) Get(ctx context.Context, key port.Key) (port.Item, error) {
-	t.gets.Add(1)
+	t.mu.Lock()
+	t.gets[key]++
+	t.mu.Unlock()
 	time.Sleep(10 * time.Millisecond)
 	return t.Tables.Get(ctx, key)
 }
@@ -29,7 +32,7 @@ func (t *remoteTables) Get(ctx context.Context, key port.Key) (port.Item, error)
 func TestConcurrentRequestsShareTheirReads(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		backend := servicetest.New(t, service.Config{}).Store.Backend()
-		tables := &remoteTables{Tables: backend.Tables}
+		tables := &remoteTables{Tables: backend.Tables, gets: map[port.Key]int{}}
 		backend.Tables = tables
 		process := deployed.NewCore(backend, service.Config{})
 		for what, read := range map[string]func() error{
@@ -51,9 +54,15 @@ func TestConcurrentRequestsShareTheirReads(t *testing.T) {
 				})
 			}
 			requests.Wait()
-			if gets := tables.gets.Swap(0); gets > 2 {
-				t.Errorf("100 requests at once read %s %d times, want at most twice", what, gets)
+			if len(tables.gets) == 0 || len(tables.gets) > 2 {
+				t.Errorf("asking for %s read %d items, want it and at most its organization", what, len(tables.gets))
 			}
+			for key, gets := range tables.gets {
+				if gets > 2 {
+					t.Errorf("100 requests at once for %s read %v %d times, want at most twice", what, key, gets)
+				}
+			}
+			clear(tables.gets)
 		}
 	})
 }
