@@ -29,6 +29,10 @@ var (
 	open    = actions{"kms:Decrypt"}
 
 	readSecret = actions{"secretsmanager:GetSecretValue"}
+
+	// readRoster is for principals, subscriptions and event types. A process queries for all
+	// of them once, and after a change gets only those that the digest names, in one batch.
+	readRoster = slices.Concat(get, getMany, query)
 )
 
 // A grant is a program's use of one resource. It yields both the permission and

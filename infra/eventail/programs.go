@@ -29,8 +29,8 @@ func lambdas() []program {
 
 var apiProgram = program{name: "Api", access: []grant{
 	onTable(port.Log, getMany, put),
-	onTable(port.State, get, getMany, query, put, remove),
-	onTable(port.Access, get, getMany, query, put, remove),
+	onTable(port.State, readRoster, put, remove),
+	onTable(port.Access, readRoster, put, remove),
 	onTable(port.Deliveries, getMany, query, put, remove),
 	onQueue(port.FirstAttempts, send),
 	onKey(seal),
@@ -38,16 +38,16 @@ var apiProgram = program{name: "Api", access: []grant{
 }}
 
 var dispatchProgram = program{name: "Dispatch", access: []grant{
-	onTable(port.State, get, query),
-	onTable(port.Access, get, query),
+	onTable(port.State, readRoster),
+	onTable(port.Access, readRoster),
 	onQueue(port.FirstAttempts, send),
 }}
 
 var deliverProgram = program{name: "Deliver", access: []grant{
 	// It disables subscriptions, and records the service's own events. It checks the log's head before it hands over an ordered backlog.
 	onTable(port.Log, getMany, put),
-	onTable(port.State, get, getMany, query, check, put),
-	onTable(port.Access, get, query),
+	onTable(port.State, readRoster, check, put),
+	onTable(port.Access, readRoster),
 	onTable(port.Deliveries, get, getMany, query, put, remove),
 	onQueue(port.Retries, send),
 	onQueue(port.Exhausted, send),
@@ -57,8 +57,8 @@ var deliverProgram = program{name: "Deliver", access: []grant{
 var sweepProgram = program{name: "Sweep", access: []grant{
 	// It moves idle cursors past the commits that they don't want.
 	onTable(port.Log, getMany),
-	onTable(port.State, get, query),
-	onTable(port.Access, get, query),
+	onTable(port.State, readRoster),
+	onTable(port.Access, readRoster),
 	onTable(port.Deliveries, get, getMany, query, put, remove),
 	onQueue(port.Retries, send),
 	// It drops the dead letters of deliveries that have since succeeded.
@@ -67,8 +67,8 @@ var sweepProgram = program{name: "Sweep", access: []grant{
 
 var ingestProgram = program{name: "Ingest", access: []grant{
 	onTable(port.Log, getMany, put),
-	onTable(port.State, get, getMany, query, put),
-	onTable(port.Access, get, query),
+	onTable(port.State, readRoster, put),
+	onTable(port.Access, readRoster),
 	onQueue(port.Rejected, send),
 }}
 
@@ -76,7 +76,7 @@ var streamProgram = program{name: "Stream", isContainer: true, access: []grant{
 	onTable(port.Log, getMany),
 	// It may be the one to mark the format and create the first admin, and it spends stream tokens.
 	onTable(port.State, get, query, check, put),
-	onTable(port.Access, get, query, put, remove),
+	onTable(port.Access, readRoster, put, remove),
 	readAdminKey,
 }}
 
