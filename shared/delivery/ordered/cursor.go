@@ -115,6 +115,8 @@ func (c *cursor) catchUp(sub *subscription.Subscription) {
 
 // rewind has the cursor go through a recovery's range again.
 func (c *cursor) rewind(over schedule.Range) {
+	// Skip counts events of the range's first commit, and both this and a handover change which commit that is.
+	over.Skip = 0
 	if c.After < c.Recovery.Through { // an earlier recovery is still going on
 		over.After = min(over.After, c.Recovery.After)
 		over.Through = max(over.Through, c.Recovery.Through)

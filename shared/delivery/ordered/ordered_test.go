@@ -15,6 +15,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -306,4 +307,34 @@ func TestNoDeliveredPartOfABatchIsSentAgainAfterMaxBatchIsLowered(t *testing.T) 
 			r.wantRequests(want...)
 		})
 	}
+}
+
+func TestARecoveryThatStoppedInsideACommitMissesNothingWhenOrderingGoesOnAndOff(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t, time.Second)
+		sub := r.Subscribe("a")
+		r.Change(sub, subscription.Settings{Active: subscription.Set(new(false))})
+		drafts := slices.Repeat([]event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}, 3)
+		var missed []event.Event
+		for range 2 {
+			missed = append(missed, servicetest.Must(r.Events.Publish(t.Context(), r.Admin, "", drafts...))(t)...)
+		}
+		r.Change(sub, subscription.Settings{Active: subscription.Set(new(true)), Ordered: subscription.Set(true)})
+
+		// An unordered recovery left this range. The cursor takes it over, and gets to the second commit's first event.
+		rest := schedule.ForRange(r.Load(sub).Key(), schedule.Range{Through: 2, Round: "recovery", Skip: 2})
+		servicetest.Check(t, r.Core.Queue.Send(t.Context(), port.Retries, rest))
+		r.OnRequest = func() {
+			if r.Sent[len(r.Sent)-1].ID == missed[3].ID {
+				r.Answers(http.StatusInternalServerError)
+			}
+		}
+		r.Work()
+
+		r.OnRequest, r.Sent = nil, nil
+		r.Answers(http.StatusOK)
+		r.Change(sub, subscription.Settings{Ordered: subscription.Set(false)})
+		r.Work()
+		r.WantSent(missed[3].ID, missed[4].ID, missed[5].ID)
+	})
 }
