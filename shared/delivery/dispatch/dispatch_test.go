@@ -181,3 +181,16 @@ func TestACostlyFilterGoesThroughOneCommitInManySteps(t *testing.T) {
 		wantEachOnce(t, tasks, 20)
 	})
 }
+
+func TestARangeThatBeginsInsideACommitHasAllOfTheNextOne(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		sub := r.Load(r.Subscribe("a"))
+		publishBatch(r, 3)
+		publishBatch(r, 3)
+		rest := schedule.ForRange(sub.Key(), schedule.Range{Through: 2, Skip: 2})
+		servicetest.Check(t, r.Core.Queue.Send(t.Context(), port.Retries, rest))
+		tasks, _ := continueAll(r, r.Drain(port.Retries))
+		wantEachOnce(t, tasks, 1+3)
+	})
+}
