@@ -237,6 +237,60 @@ var bugs = []bug{
 		wrong:   "rangesOf(commits[c:], i+1)",
 		symptom: "is in no queue",
 	},
+	{
+		name: "a continuation leaves out the subscriptions past its allowance", file: "delivery/dispatch/dispatch.go",
+		right:   "messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, rest))",
+		wrong:   "_ = rest",
+		symptom: "is in no queue",
+	},
+	{
+		name: "a step that could not queue its messages is acknowledged", file: "delivery/dispatch/continue.go",
+		right:   "return d.Queue.Send(ctx, port.Retries, append(messages, schedule.ForRanges(m.To(), rest)...)...)",
+		wrong:   "_ = d.Queue.Send(ctx, port.Retries, append(messages, schedule.ForRanges(m.To(), rest)...)...)\nreturn nil",
+		symptom: "is in no queue|never got",
+	},
+	{
+		name: "a message that waits for a rate limit has no copy", file: "delivery/backlog/backlog.go",
+		right:   "m.Reservation.ListedAs = rand.Text()[:12]",
+		wrong:   "m.Reservation.ListedAs = rand.Text()[:12]\nif true { return nil }",
+		symptom: "is in no queue|neither a success nor a visible failure",
+	},
+	{
+		name: "a copy that could not be written is taken for written", file: "delivery/backlog/backlog.go",
+		right:   `return fmt.Errorf("add to the backlog: %w", err)`,
+		wrong:   "return nil",
+		symptom: "is in no queue|neither a success nor a visible failure",
+	},
+	{
+		name: "a backlog's copies are deleted and not queued", file: "delivery/backlog/reschedule.go",
+		right:   "step.messages, step.copies",
+		wrong:   "nil, step.copies",
+		symptom: "is in no queue|neither a success nor a visible failure",
+	},
+	{
+		name: "a waiting notice has no message", file: "delivery/notice/failures.go",
+		right:   "return p.Queue.Defer(ctx, *m)",
+		wrong:   "return nil",
+		symptom: "one eventail",
+	},
+	{
+		name: "a notice that comes back is taken for published", file: "delivery/notice/failures.go",
+		right:   "!slices.Contains(published, false)",
+		wrong:   "len(published) > 0",
+		symptom: "one eventail",
+	},
+	{
+		name: "a turn publishes only the notices that are listed", file: "delivery/notice/failures.go",
+		right:   "p.addWaiting(ctx, t.org, own.drafts())",
+		wrong:   "p.addWaiting(ctx, t.org, nil)",
+		symptom: "one eventail",
+	},
+	{
+		name: "the sweep moves a cursor past events that it wants", file: "delivery/ordered/sharedscan.go",
+		right:   "isCandidate[c.sub.ID] && c.mayWant(commits)",
+		wrong:   "false",
+		symptom: "before it had accepted|never got|neither a success nor a visible failure|out of order",
+	},
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
