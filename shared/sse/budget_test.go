@@ -224,3 +224,31 @@ func TestAStalledStreamThatLosesItsPermissionEndsInsideTheFrame(t *testing.T) {
 		}
 	})
 }
+
+func TestABatchFromTheLogIsFinishedThoughTheRingHasItsStart(t *testing.T) {
+	withHub(t, func(f *fixture) {
+		publish := func(eventType string) string {
+			events, err := f.service.Events.Publish(f.Context(), f.admin, "", event.Draft{Meta: event.Meta{Type: eventType}, Data: draft.Data})
+			f.must(err)
+			return events[0].ID
+		}
+		// The stream waits to send its first frame, and meanwhile the ring takes all that follows the first wanted event.
+		start, want := publish("other"), []string{publish("wanted")}
+		conn, err := f.connect(sse.Request{LastEventID: start, Filter: event.Filter{Types: []string{"wanted"}}})
+		f.must(err)
+		// A batch of these spans more commits than one look at the ring does.
+		for range 70 {
+			for range 10 {
+				publish("other")
+			}
+			want = append(want, publish("wanted"))
+		}
+		synctest.Wait()
+
+		c := client{f, bufio.NewScanner(conn)}
+		c.want(event.TypeStreamOpen)
+		c.wantEvents(want[:40])
+		time.Sleep(time.Second)
+		c.wantEvents(want[40:])
+	})
+}

@@ -102,12 +102,15 @@ func (s *stream) sendEvents(last uint64) error {
 	return s.sendFromLog(last)
 }
 
-// sendFromRing sends one batch, unless the ring lacks the stream's next commit.
+// sendFromRing sends one batch, unless the ring can't give it.
 func (s *stream) sendFromRing() (sent bool, err error) {
 	b := s.newBatch()
 	defer b.free()
 	if !b.addFromRing() {
 		return false, nil
+	}
+	if s.unfinished != nil && !b.isFull() {
+		return false, nil // it may have come from the log, where a batch spans any number of commits
 	}
 	return true, b.send(time.Now().Add(briefWait))
 }
