@@ -18,6 +18,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/sse"
@@ -252,3 +253,59 @@ func TestABatchFromTheLogIsFinishedThoughTheRingHasItsStart(t *testing.T) {
 		c.wantEvents(want[40:])
 	})
 }
+
+func TestAClientThatHasGoneGivesUpItsPlace(t *testing.T) {
+	for name, limit := range map[string]func(*access.Caller){
+		"a principal's limit":     func(c *access.Caller) { c.Limits.Streams = new(2) },
+		"an organization's limit": func(c *access.Caller) { c.OrgLimits.Streams = new(2) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withHub(t, func(f *fixture) {
+				f.admin.Principal = new(*f.admin.Principal)
+				limit(f.admin)
+				open := func() (*tcpLike, error) {
+					conn := new(tcpLike)
+					defer synctest.Wait()
+					return conn, f.hub.Open(f.Context(), sse.Request{Caller: f.admin}, func() (sse.Conn, error) { return conn, nil })
+				}
+				staying, err := open()
+				f.must(err)
+				leaving, err := open()
+				f.must(err)
+				leaving.gone.Store(true)
+				_, err = open()
+				f.must(err)
+
+				// Refusals in a row don't each write to every stream.
+				time.Sleep(time.Second)
+				before := staying.writes.Load()
+				for range 100 {
+					if _, err := open(); !problem.Is(err, problem.CodeRateLimited) {
+						f.Fatalf("a third stream got %v, want a refusal", err)
+					}
+				}
+				if writes := staying.writes.Load() - before; writes != 2 {
+					f.Errorf("100 refusals led to %d writes to an open stream, want 2", writes)
+				}
+			})
+		})
+	}
+}
+
+// A tcpLike takes every write, and one more after its client has gone.
+type tcpLike struct {
+	gone, reset atomic.Bool
+	writes      atomic.Int64
+}
+
+func (c *tcpLike) Write(p []byte) (int, error) {
+	c.writes.Add(1)
+	if c.reset.Swap(c.gone.Load()) {
+		return 0, net.ErrClosed
+	}
+	return len(p), nil
+}
+
+func (c *tcpLike) Close() error { return nil }
+
+func (c *tcpLike) SetWriteDeadline(time.Time) error { return nil }

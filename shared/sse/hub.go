@@ -98,6 +98,7 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		}
 		openingID = ""
 	}
+	h.freePlaces(ctx, request.Caller)
 	s.tail, err = h.reserve(request.Caller, end.Position)
 	if err != nil {
 		return err

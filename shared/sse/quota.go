@@ -43,9 +43,9 @@ func (q *quota) open() int { return int(q.streams.Held()) }
 func (q *quota) take(caller *access.Caller) error {
 	holder := holderOf(caller)
 	switch {
-	case reached(caller.OrgLimits.Streams, q.byOrg[caller.Org]):
+	case q.orgIsFull(caller):
 		return errLimit("organization", *caller.OrgLimits.Streams)
-	case reached(caller.Limits.Streams, q.byPrincipal[holder]):
+	case q.principalIsFull(caller):
 		return errLimit("principal", *caller.Limits.Streams)
 	case q.byKey[caller.KeyID] >= maxStreamsPerKey:
 		return problem.New(problem.CodeRateLimited, tooManyStreams, "this key has %d streams open, which is the limit", maxStreamsPerKey)
@@ -71,6 +71,14 @@ func (q *quota) count(caller *access.Caller, n int) {
 	q.byOrg.add(caller.Org, n)
 	q.byPrincipal.add(holderOf(caller), n)
 	q.byKey.add(caller.KeyID, n)
+}
+
+func (q *quota) orgIsFull(caller *access.Caller) bool {
+	return reached(caller.OrgLimits.Streams, q.byOrg[caller.Org])
+}
+
+func (q *quota) principalIsFull(caller *access.Caller) bool {
+	return reached(caller.Limits.Streams, q.byPrincipal[holderOf(caller)])
 }
 
 func reached(limit *int, open int) bool { return limit != nil && open >= *limit }

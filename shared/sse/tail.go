@@ -64,6 +64,8 @@ type tail struct {
 	index   event.Index[*stream]
 	// busy counts the streams that aren't idle. Only they can need the ring.
 	busy int
+	// nextProbe is the earliest time for another probe.
+	nextProbe time.Time
 }
 
 // A place is a cursor, with a count of the bytes of events before it. The count starts anywhere: only differences mean something.
