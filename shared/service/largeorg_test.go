@@ -14,6 +14,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -257,6 +258,21 @@ func TestSubscriptionsPastTheirBytesWorkAndCanShrink(t *testing.T) {
 			servicetest.Check(t, o.Core.Subscriptions.Purge(ctx, o.Admin, customerSubscription(i), etag.Always))
 		}
 		servicetest.Check(t, o.subscribe(o.Admin, "a"))
+	})
+}
+
+func TestASecretCanBeReplacedWhenNoBytesAreLeft(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		o := newLargeOrg(t)
+		o.addPrincipals(500)
+		o.addSubscriptions(500, strings.Repeat("x", 40_000))
+		rotate := func(overlap time.Duration) error {
+			longer := subscription.Rotation{Secret: strings.Repeat("s", 256), Overlap: overlap}
+			_, err := o.Core.Subscriptions.RotateSecret(t.Context(), o.Admin, customerSubscription(0), longer, etag.Always, idempotency.Key{})
+			return err
+		}
+		servicetest.Check(t, rotate(0))
+		wantNoRoom(t, rotate(time.Hour), "bytes for all subscriptions")
 	})
 }
 

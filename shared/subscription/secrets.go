@@ -47,7 +47,9 @@ func (s *Store) RotateSecret(ctx context.Context, caller *access.Caller, id stri
 			return Saved{}, err
 		}
 		rotate := func(sub *Subscription, _ uint64) error { return sub.rotate(sealed, rotation.Overlap, s.now()) }
-		after, err := s.write(ctx, change{to: before, condition: condition, apply: rotate, remember: remember})
+		// A secret that has leaked must be replaceable, whoever has taken the bytes. Without an overlap, no more are kept than before.
+		anySize := rotation.Overlap == 0
+		after, err := s.write(ctx, change{to: before, condition: condition, apply: rotate, anySize: anySize, remember: remember})
 		return saved(after, nil), err
 	})
 }
