@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -28,13 +29,17 @@ const (
 type Store struct {
 	roster    *roster.Roster[Type]
 	cache     *roster.Cache
+	turns     *budget.Pool
 	clock     port.Clock
 	directory *access.Directory
 }
 
-// NewStore returns the store that is kept in tables.
-func NewStore(tables port.Tables, clock port.Clock, cache *roster.Cache, directory *access.Directory) *Store {
-	return &Store{roster: roster.New[Type](tables, clock, cache, port.State, "event-types"), cache: cache, clock: clock, directory: directory}
+// NewStore returns the store that is kept in tables. Long work on schemas waits for a place in turns.
+func NewStore(tables port.Tables, clock port.Clock, cache *roster.Cache, turns *budget.Pool, directory *access.Directory) *Store {
+	return &Store{
+		roster: roster.New[Type](tables, clock, cache, port.State, "event-types"),
+		cache:  cache, turns: turns, clock: clock, directory: directory,
+	}
 }
 
 // List returns the types of the caller's organization and the built-in ones, in the order of their names.
@@ -85,7 +90,7 @@ func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, def
 	if err := caller.Require(access.ManageEventTypes); err != nil {
 		return nil, err
 	}
-	after, err := NewType(name, definition)
+	after, err := s.newTypeInTurn(ctx, caller.Org, name, definition)
 	if err != nil {
 		return nil, err
 	}

@@ -93,11 +93,11 @@ func TestACatalogIsLimitedInBytes(t *testing.T) {
 // BenchmarkCheck shows what the catalog adds to a publish, beside a whole publish to a store in memory.
 func BenchmarkCheck(b *testing.B) {
 	f := servicetest.New(b, service.Config{})
-	store := catalog.NewStore(f.Tables, f.Clock, roster.NewCache(1<<20, f.Clock), f.Directory)
+	store := catalog.NewStore(f.Tables, f.Clock, roster.NewCache(1<<20, f.Clock), f.Budget.Schemas, f.Directory)
 	check := func(b *testing.B) {
 		for b.Loop() {
 			rules, err := store.Rules(b.Context(), access.DefaultOrg)
-			if err != nil || rules.Check(b.Context(), &order, f.Budget.Schemas) != nil {
+			if err != nil || rules.Check(b.Context(), &order) != nil {
 				b.Fatal("the event was refused")
 			}
 		}

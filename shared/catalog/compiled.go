@@ -1,8 +1,11 @@
 package catalog
 
 import (
+	"context"
 	"sync"
 
+	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
 	"github.com/eventail-dev/eventail/shared/schema"
 )
@@ -15,8 +18,17 @@ type compilation struct {
 }
 
 // compiled returns the schema of one of an organization's types. A process compiles only those that it uses.
-func (s *Store) compiled(org string, t *Type) (*schema.Schema, error) {
+//
+// An organization whose schemas don't all fit the cache may compile one for each event, at up to a quarter of a second each. So it waits its turn.
+func (s *Store) compiled(ctx context.Context, org string, t *Type) (*schema.Schema, error) {
 	c, ok := s.cache.Get(org, t).(*compilation)
+	if !ok && s.cache.Overflows(org) {
+		endTurn, err := s.awaitTurn(ctx, org)
+		if err != nil {
+			return nil, err
+		}
+		defer endTurn()
+	}
 	if !ok {
 		c = new(compilation)
 		s.cache.Add(org, t, c, roster.SizeOf(t)) // at once, so that concurrent requests compile it only once
@@ -25,5 +37,29 @@ func (s *Store) compiled(org string, t *Type) (*schema.Schema, error) {
 		c.schema, c.err = t.Compiled()
 		s.cache.Add(org, t, c, roster.SizeOf(t)+roster.SizeOf(c.schema))
 	})
-	return c.schema, c.err
+	if c.err != nil {
+		return nil, problem.New(problem.CodeInternal, "internal", "the stored schema of %s no longer compiles; save it again", t.Name).Because(c.err)
+	}
+	return c.schema, nil
+}
+
+// newTypeInTurn is NewType, which waits its turn if there is a schema to compile.
+func (s *Store) newTypeInTurn(ctx context.Context, org, name string, definition Definition) (*Type, error) {
+	if len(definition.Schema) > 0 {
+		endTurn, err := s.awaitTurn(ctx, org)
+		if err != nil {
+			return nil, err
+		}
+		defer endTurn()
+	}
+	return NewType(name, definition)
+}
+
+// awaitTurn takes a place among the process's long work on schemas.
+func (s *Store) awaitTurn(ctx context.Context, org string) (endTurn func(), err error) {
+	holder := budget.HolderOf(ctx, org)
+	if err := s.turns.AcquireOrRefuse(ctx, holder, 1); err != nil {
+		return nil, err
+	}
+	return func() { s.turns.Release(holder, 1) }, nil
 }

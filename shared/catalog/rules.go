@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 
-	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -24,8 +23,8 @@ func (s *Store) Rules(ctx context.Context, org string) (Rules, error) {
 	return Rules{store: s, org: org, types: types}, err
 }
 
-// Check returns a problem unless the draft may be published. A long check waits for a place in the pool.
-func (r *Rules) Check(ctx context.Context, draft *event.Draft, pool *budget.Pool) error {
+// Check returns a problem unless the draft may be published. A long check waits its turn.
+func (r *Rules) Check(ctx context.Context, draft *event.Draft) error {
 	t, listed := r.types.Get(draft.Type)
 	switch {
 	case !listed && isStrict(r.types):
@@ -37,23 +36,22 @@ func (r *Rules) Check(ctx context.Context, draft *event.Draft, pool *budget.Pool
 	case t.Schema == "":
 		return nil
 	}
-	compiled, err := r.store.compiled(r.org, t)
+	compiled, err := r.store.compiled(ctx, r.org, t)
 	if err != nil {
-		return problem.New(problem.CodeInternal, "internal", "the stored schema of %s no longer compiles; save it again", t.Name).Because(err)
+		return err
 	}
-	return r.checkInTurn(ctx, compiled, draft.Data, pool)
+	return r.checkInTurn(ctx, compiled, draft.Data)
 }
 
-func (r *Rules) checkInTurn(ctx context.Context, compiled *schema.Schema, data []byte, pool *budget.Pool) error {
-	holder, held := budget.HolderOf(ctx, r.org), false
+func (r *Rules) checkInTurn(ctx context.Context, compiled *schema.Schema, data []byte) error {
+	var endTurn func()
 	defer func() {
-		if held {
-			pool.Release(holder, 1)
+		if endTurn != nil {
+			endTurn()
 		}
 	}()
-	r.budget.Admit = func() error {
-		err := pool.AcquireOrRefuse(ctx, holder, 1)
-		held = err == nil
+	r.budget.Admit = func() (err error) {
+		endTurn, err = r.store.awaitTurn(ctx, r.org)
 		return err
 	}
 	return compiled.Check(data, &r.budget)

@@ -40,6 +40,8 @@ type share struct {
 	values *simplelru.LRU[any, sized]
 	bytes  int64
 	usedAt time.Time
+	// evictedAt is when it last lost a value for lack of room.
+	evictedAt time.Time
 }
 
 type sized struct {
@@ -91,13 +93,22 @@ func (c *Cache) Add(org string, key, value any, bytes int64) {
 	s.values.Add(key, added)
 	c.resize(s, added.bytes-replaced.bytes)
 	if added.bytes+orgOverhead > c.limit {
-		c.remove(s, key) // making room would be in vain
+		c.evict(s, key, now) // making room would be in vain
 	}
 	for c.bytes > c.limit {
 		victim := c.victim(now)
 		oldest, _, _ := victim.values.GetOldest()
-		c.remove(victim, oldest)
+		c.evict(victim, oldest, now)
 	}
+}
+
+// Overflows reports whether the organization has lately lost a value for lack of room, so that it may be making the same ones over and over.
+func (c *Cache) Overflows(org string) bool {
+	now := c.clock.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.byUse.Peek(org)
+	return ok && now.Sub(s.evictedAt) <= idleTime
 }
 
 // Bytes is what the cache holds.
@@ -116,7 +127,8 @@ func (c *Cache) victim(now time.Time) *share {
 	return largest
 }
 
-func (c *Cache) remove(s *share, key any) {
+func (c *Cache) evict(s *share, key any, now time.Time) {
+	s.evictedAt = now
 	removed, _ := s.values.Peek(key)
 	s.values.Remove(key)
 	c.resize(s, -removed.bytes)

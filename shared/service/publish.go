@@ -54,7 +54,7 @@ func (s *Events) checkCatalog(ctx context.Context, org string, request eventlog.
 	}
 	var accepted []bool
 	for i := range request.Drafts {
-		refusal := rules.Check(ctx, &request.Drafts[i], s.core.Budget.Schemas)
+		refusal := rules.Check(ctx, &request.Drafts[i])
 		if refusal == nil {
 			continue
 		}

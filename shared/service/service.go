@@ -67,7 +67,7 @@ func New(backend port.Backend, config Config) *Service { return Around(core.New(
 
 // Around adds the rest of the service to its core.
 func Around(c *core.Core) *Service {
-	types := catalog.NewStore(c.Backend.Tables, c.Clock, c.Rosters, c.Directory)
+	types := catalog.NewStore(c.Backend.Tables, c.Clock, c.Rosters, c.Budget.Schemas, c.Directory)
 	consumers := consumer.NewStore(c.Backend.Tables, c.Clock, c.Log)
 	rates := &Rates{throttle: throttle.New(c.Backend, c.Clock)}
 	events := &Events{core: c, catalog: types, consumers: consumers, rates: rates}
