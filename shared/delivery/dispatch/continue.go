@@ -14,7 +14,7 @@ import (
 
 // A range is worked through in steps. The rest is queued before a step's message is acknowledged, so a
 // range of any length survives crashes and fits into a Lambda's time. All that comes of it goes to the
-// queue of retries, so that it delays no new event.
+// queue of retries, so that it delays nobody's first step.
 
 // stepWait is the longest that a step waits to begin, before its message is queued again.
 const stepWait = 10 * time.Second
