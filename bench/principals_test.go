@@ -3,13 +3,14 @@
 package bench
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/eventail-dev/eventail/bench/load"
 	"github.com/eventail-dev/eventail/bench/table"
@@ -75,7 +76,7 @@ func serveScopedPrincipals(b *testing.B, principals int) (costs principalCosts) 
 	costs.deliver = cost(func(i int) {
 		sent = append(sent, time.Now())
 		namespace := name(i*customers/(batches*perBatch)) + "/live"
-		ids = append(ids, e.admin.Publish(b, harness.Object{"type": "a", "namespace": namespace, "data": json.RawMessage(load.Data(i))}).ID)
+		ids = append(ids, e.admin.Publish(b, harness.Object{"type": "a", "namespace": namespace, "data": jsontext.Value(load.Data(i))}).ID)
 	})
 	arrivals.Await(b, sent)
 
