@@ -150,15 +150,12 @@ func (l *Log) Event(ctx context.Context, org, id string) (event.Event, error) {
 	if err != nil {
 		return event.Event{}, err
 	}
-	return l.kept(ctx, org, id, (*Commit).detach)
+	return l.Kept(ctx, org, id)
 }
 
 // Kept returns an event that is known to have been recorded, for as long as its commit is kept.
+// It keeps no other event in memory, since a receiver may hang on it.
 func (l *Log) Kept(ctx context.Context, org, id string) (event.Event, error) {
-	return l.kept(ctx, org, id, (*Commit).Event)
-}
-
-func (l *Log) kept(ctx context.Context, org, id string, take func(*Commit, *Summary) (event.Event, error)) (event.Event, error) {
 	commit, summary, err := l.locate(ctx, org, id)
 	if errors.Is(err, ErrCursorInvalid) || errors.Is(err, ErrCursorExpired) {
 		return event.Event{}, problem.NotFound("event")
@@ -166,7 +163,7 @@ func (l *Log) kept(ctx context.Context, org, id string, take func(*Commit, *Summ
 	if err != nil {
 		return event.Event{}, err
 	}
-	return take(commit, summary)
+	return commit.detach(summary)
 }
 
 func (l *Log) locate(ctx context.Context, org, id string) (*Commit, *Summary, error) {

@@ -226,3 +226,15 @@ func TestAPublishThatIsGivenUpLeavesTheQueue(t *testing.T) {
 		wantFeed(t, f, "", <-first, f.Publish(`{"type":"last"}`))
 	})
 }
+
+func TestAKeptEventHoldsNoOtherInMemory(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		drafts := slices.Repeat([]event.Draft{{Meta: event.Meta{Type: "a"}, Data: []byte("1")}}, 2)
+		id := servicetest.Must(f.Events.Publish(t.Context(), f.Admin, "", drafts...))(t)[0].ID
+		first, again := servicetest.Must(f.Log.Kept(t.Context(), org, id))(t), servicetest.Must(f.Log.Kept(t.Context(), org, id))(t)
+		if &first.JSON[0] == &again.JSON[0] {
+			t.Error("the event is a part of the cached commit")
+		}
+	})
+}
