@@ -2,9 +2,18 @@ package api
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
+	"time"
 
 	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/problem"
+)
+
+const (
+	// largePublishBytes take about a millisecond to parse, compress and store.
+	largePublishBytes = 32 << 10
+	longestRetry      = 30 * time.Second
 )
 
 // admit counts an authenticated request against its caller's share of the process, or refuses it.
@@ -12,11 +21,11 @@ import (
 func (a *api) admit(c *call) error {
 	resources, holder := a.service.Budget, c.holder()
 	if !resources.Requests.TryAcquire(holder, 1) {
-		return c.closeAfter(resources.Requests.Refusal(1))
+		return c.turnAway(resources.Requests.Refusal(1))
 	}
 	if !resources.Clients.TryAcquire(holder, 1) {
 		resources.Requests.Release(holder, 1)
-		return c.closeAfter(resources.Clients.Refusal(1))
+		return c.turnAway(resources.Clients.Refusal(1))
 	}
 	connOf(c.request).begin()
 	c.memory = resources.Work.Reserve(holder)
@@ -30,15 +39,28 @@ func (a *api) release(c *call) {
 	a.service.Budget.Requests.Release(c.holder(), 1)
 }
 
+// takeTurnToPublish has a large publish wait until few others are being worked on, so that small ones don't queue behind them all.
+func (a *api) takeTurnToPublish(ctx context.Context, c *call) (end func(), _ error) {
+	pool, size := a.service.Budget.Publishes, int64(len(c.body))
+	if size < largePublishBytes {
+		return func() {}, nil
+	}
+	return func() { pool.Release(c.holder(), size) }, pool.AcquireOrRefuse(ctx, c.holder(), size)
+}
+
 func (c *call) holder() budget.Holder {
 	return budget.Holder{Org: c.Caller.Org, Member: string(c.Caller.Ref)}
 }
 
-// closeAfter has the connection closed once the refusal has been sent.
-func (c *call) closeAfter(refusal error) error {
+// turnAway has the connection closed once the refusal has been sent.
+func (c *call) turnAway(refusal *problem.Error) error {
 	c.writer.Header().Set("Connection", "close")
-	return refusal
+	return refusal.After(spreadRetry())
 }
+
+// spreadRetry is the wait for one of a crowd of clients. If thousands came back
+// each second, refusing them would take more of the processor than serving the others.
+func spreadRetry() time.Duration { return time.Second + rand.N(longestRetry-time.Second) }
 
 // headFootprint is about the memory that a request's line and headers take. Its query is copied as it is parsed.
 func headFootprint(r *http.Request) int64 {

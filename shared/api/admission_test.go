@@ -234,3 +234,27 @@ func TestOnlyALongSchemaCheckWaitsForItsTurn(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyALargePublishWaitsForItsTurn(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		f := servicetest.New(t, service.Config{})
+		pool, neighbour := f.Budget.Publishes, budget.Holder{Org: "neighbour"}
+		for target, wrapper := range map[string]string{"/v1/events": "%s", "/v1/events/batch": `{"events":[%s]}`} {
+			pool.TryAcquire(neighbour, pool.Size())
+			time.AfterFunc(12*time.Second, func() { pool.Release(neighbour, pool.Size()) })
+			for _, step := range []struct {
+				bytes, want int
+				wantWait    time.Duration
+			}{{30_000, http.StatusCreated, 0}, {40_000, http.StatusServiceUnavailable, 10 * time.Second}, {40_000, http.StatusCreated, 2 * time.Second}} {
+				started, body := time.Now(), strings.NewReader(fmt.Sprintf(wrapper, eventOf(step.bytes)))
+				got := answerTo(New(f.Service, nil), requestBy(t.Context(), servicetest.AdminKey, http.MethodPost, target, body)).Code
+				if took := time.Since(started).Round(time.Second); got != step.want || took != step.wantWait {
+					t.Errorf("%s, %+v: got %d after %s", target, step, got, took)
+				}
+			}
+		}
+		if pool.Held() != 0 {
+			t.Errorf("%d bytes were not given back", pool.Held())
+		}
+	})
+}

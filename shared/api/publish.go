@@ -74,6 +74,11 @@ func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[ver
 	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
+	endTurn, err := a.takeTurnToPublish(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
 	draft, err := event.ParseDraft(c.takeBody())
 	if err != nil {
 		return nil, err
@@ -89,6 +94,11 @@ func (a *api) publishBatch(ctx context.Context, c *call, in *Repeatable) (*answe
 	if err := c.Caller.Require(access.PublishEvents); err != nil {
 		return nil, err
 	}
+	endTurn, err := a.takeTurnToPublish(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
 	drafts, err := event.ParseBatch(c.takeBody())
 	if err != nil {
 		return nil, err

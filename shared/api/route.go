@@ -124,7 +124,7 @@ func (c *call) read(e *endpoint, parameters []*huma.Param) (err error) {
 	r := c.request
 	head := headFootprint(r)
 	if !c.memory.TryGrow(head) {
-		return c.closeAfter(c.memory.Refusal(head))
+		return c.turnAway(c.memory.Refusal(head))
 	}
 	r.URL.RawQuery, err = tidyQuery(r.URL.RawQuery, parameters)
 	if err != nil {

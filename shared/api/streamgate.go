@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -27,8 +26,6 @@ const (
 	// An open that waits takes about 32 KiB.
 	maxWaitingOpens = 2048
 	maxOpenWait     = 5 * time.Second
-	// A refused client is told to come back after a random time up to this, so that refusing leaves time for opening.
-	maxOpenRetry = 30 * time.Second
 
 	knownKeysBytes = 1 << 20
 	knownKeyBytes  = 256
@@ -121,7 +118,7 @@ func (g *openGate) learn(c *call) {
 
 // refuseOpen logs nothing, since a line for each of thousands would add to the load.
 func refuseOpen(w http.ResponseWriter, r *http.Request) {
-	retry := time.Second + rand.N(maxOpenRetry-time.Second)
+	retry := spreadRetry()
 	if !isEventSource(r) {
 		writeAnswer(w, answerFor(errTooManyOpens.After(retry)))
 		return

@@ -20,6 +20,10 @@ const (
 	maxIdleReceivers = 576
 	// workersPerCore lets one subscription have its 50 requests, and keeps a core's queue to about 10 ms of work.
 	workersPerCore = 64
+	// requeuesPerCore is lower, since queuing a message again never waits for a receiver.
+	requeuesPerCore = 16
+	// publishBytesPerCore is about 50 ms of work.
+	publishBytesPerCore = 2 << 20
 	// A process has one place in Ranges for each rangeMemory bytes, and one in Messages for each messageMemory.
 	rangeMemory   = 128 << 20
 	messageMemory = 256 << 10
@@ -27,8 +31,8 @@ const (
 	memoryPerRequest = 72 << 10
 )
 
-// A Budget is the parts of one process's resources. Together the parts in bytes leave
-// a third of the memory to the program itself and to the garbage collector.
+// A Budget is the parts of one process's resources. Each part that takes memory is sized to fit
+// beside the caches. They don't all fit at once, and RationWhen is for when too many are in use.
 type Budget struct {
 	// Work is the bytes that requests, replays and deliveries hold while they are in progress.
 	Work *Pool
@@ -40,9 +44,13 @@ type Budget struct {
 	CPU *Pool
 	// Schemas is the long checks against schemas that may run at once. They can't be sliced, so they stay out of CPU.
 	Schemas *Pool
+	// Publishes is the bytes of the large publishes that are being parsed and recorded, which can't be sliced either.
+	Publishes *Pool
 	// Workers is the requests to receivers that may be starting at once, and Ranges the
 	// steps of dispatch that may be in progress, each with a few megabytes of the log.
 	Workers, Ranges *Pool
+	// Requeues is the messages that found no room, and are being queued again.
+	Requeues *Pool
 	// Messages is how many of each queue's may be in progress.
 	Messages int
 	// IdleReceivers is how many connections to receivers may be kept open for later.
@@ -63,14 +71,17 @@ func New(memory int64, files int) *Budget {
 	receivers := min(int64(files-storageFiles)/6, memory/8/receiverBytes)
 	idleReceivers := min(files/16, maxIdleReceivers)
 	clients := int64(files-storageFiles-otherFiles-idleReceivers) - filesPerReceiver*receivers
+	cores := int64(max(runtime.GOMAXPROCS(0), 2))
 	return &Budget{
 		Work:      NewPool(memory/5, 0.6),
 		Requests:  NewPool(memory/memoryPerRequest, 0.875),
 		Clients:   NewPool(clients, 0.875),
 		Receivers: NewPool(receivers, 0.75),
-		CPU:       NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
-		Schemas:   NewPool(int64(max(runtime.GOMAXPROCS(0)/2, 1)), 0.75),
-		Workers:   NewPool(int64(workersPerCore*max(runtime.GOMAXPROCS(0), 2)), 0.75),
+		CPU:       NewPool(cores/2, 0.75),
+		Schemas:   NewPool(cores/2, 0.75),
+		Publishes: NewPool(publishBytesPerCore*cores, 0.75),
+		Workers:   NewPool(workersPerCore*cores, 0.75),
+		Requeues:  NewPool(requeuesPerCore*cores, 0.75),
 		Ranges:    NewPool(max(memory/rangeMemory, 4), 0.75),
 
 		Messages:      int(max(memory/messageMemory, 256)),
@@ -81,6 +92,17 @@ func New(memory int64, files int) *Budget {
 		CommitBytes:  memory / 16,
 		RosterBytes:  memory / 8,
 		StreamBytes:  memory / 16,
+	}
+}
+
+// RationWhen has the pools that lead to a shortage give each organization only a little while it lasts.
+// So those who hold the most wait or are refused, and the others go on. It must be called before the budget is used.
+func (b *Budget) RationWhen(memoryIsShort, processorIsShort func() bool) {
+	for _, pool := range []*Pool{b.Work, b.Requests, b.Clients} {
+		pool.isRationed = memoryIsShort
+	}
+	for _, pool := range []*Pool{b.Workers, b.Publishes} {
+		pool.isRationed = processorIsShort
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"sync"
 )
 
+// An organization's ration is one part in this many of a pool.
+const rations = 32
+
 // A Holder is whom a part of a pool counts against.
 type Holder struct {
 	Org string
@@ -24,6 +27,8 @@ type Holder struct {
 type Pool struct {
 	size  int64
 	share float64
+	// isRationed, unless nil, says when an organization may hold no more than its ration.
+	isRationed func() bool
 
 	mu   sync.Mutex
 	root account
@@ -130,7 +135,16 @@ func (p *Pool) limit(a *account) int64 {
 
 // fits reports whether an account, and those above it, have room for n more.
 func (p *Pool) fits(a *account, n int64) bool {
-	return a == nil || (a.held == 0 || a.held+n <= p.limit(a)) && p.fits(a.parent, n)
+	if a == nil {
+		return true
+	}
+	hasRoom := a.held == 0 || a.held+n <= p.limit(a) && !p.isPastRation(a, n)
+	return hasRoom && p.fits(a.parent, n)
+}
+
+func (p *Pool) isPastRation(a *account, n int64) bool {
+	isOrg := a.parent == &p.root
+	return isOrg && a.held+n > p.size/rations && p.isRationed != nil && p.isRationed()
 }
 
 func (p *Pool) take(member *account, n int64) bool {

@@ -129,3 +129,29 @@ func TestAPoolIsNeverOverdrawnAndEndsEmpty(t *testing.T) {
 		}
 	})
 }
+
+func TestAShortageRationsWhoeverHoldsMuchAndNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, short := New(DefaultMemory, 4096), false
+		b.RationWhen(func() bool { return false }, func() bool { return short })
+		b.Workers.size = 320
+		noisy, quiet := Holder{"noisy", "a"}, Holder{"quiet", "a"}
+		b.Workers.TryAcquire(noisy, 100)
+		short = true
+		if more, quiet := takeAll(b.Workers, Holder{"noisy", "b"}), takeAll(b.Workers, quiet); more != 0 || quiet != 10 {
+			t.Errorf("the noisy one took %d more and the quiet one %d, want none and a thirty-second", more, quiet)
+		}
+		if got := takeAll(b.Requests, noisy); got < 1000 {
+			t.Errorf("a busy processor left it %d requests", got)
+		}
+		time.AfterFunc(time.Second, func() { b.Workers.Release(noisy, 95) })
+		started := time.Now()
+		if err := b.Workers.Acquire(t.Context(), noisy, 5); err != nil || time.Since(started) != time.Second {
+			t.Errorf("it got the rest of its ration after %s (%v)", time.Since(started), err)
+		}
+		short = false
+		if got := takeAll(b.Workers, noisy); got < 100 {
+			t.Errorf("after the shortage it took only %d", got)
+		}
+	})
+}

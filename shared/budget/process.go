@@ -13,6 +13,8 @@ const (
 	minMemory = 192 << 20
 	// minFiles leaves a few dozen descriptors each to clients and to receivers.
 	minFiles = 256
+	// maxGrownFiles has room for a server's streams, in half a megabyte of the kernel's memory.
+	maxGrownFiles = 65536
 	// programBytes is resident without Go's runtime counting it: the executable's own pages.
 	programBytes = 48 << 20
 	// batchRequests is ten messages of ten tasks.
@@ -41,7 +43,11 @@ func ForProcess(memory int64) (*Budget, error) {
 	// The collector's limit is soft, so an eighth is left for what it overshoots by.
 	limit := (memory - programBytes) / 8 * 7
 	debug.SetMemoryLimit(min(limit, debug.SetMemoryLimit(-1)))
-	return New(memory, files), nil
+	growFileTable(min(files, maxGrownFiles))
+	b := New(memory, files)
+	// With less than two fifths to work in, the collector would run nearly all the time.
+	b.RationWhen(memoryGauge(limit/5*3).isShort, loadGauge().isShort)
+	return b, nil
 }
 
 // ForLambda is ForProcess for a function.

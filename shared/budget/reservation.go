@@ -22,7 +22,7 @@ var (
 )
 
 // Refusal is the problem for a holder that could not get n: its own if the pool has that much left, or else the server's.
-func (p *Pool) Refusal(n int64) error {
+func (p *Pool) Refusal(n int64) *problem.Error {
 	if n > p.Free() {
 		return errFull
 	}
@@ -126,7 +126,7 @@ func (r *Reservation) Grow(ctx context.Context, n int64) error {
 }
 
 // Refusal is the problem for a request that could not grow by n.
-func (r *Reservation) Refusal(n int64) error { return r.pool.Refusal(n) }
+func (r *Reservation) Refusal(n int64) *problem.Error { return r.pool.Refusal(n) }
 
 // Shrink gives back n bytes.
 func (r *Reservation) Shrink(n int64) {
