@@ -157,9 +157,10 @@ type logRange struct {
 	Through uint64 `json:"through"`
 	// Round is set for a recovery.
 	Round string `json:"round"`
-	// The first Skip events are done, and so are the subscriptions up to AfterSubscription.
+	// The first Skip events are done, and so are the subscriptions up to AfterSubscription and those in Except.
 	Skip              int    `json:"skip"`
 	AfterSubscription string `json:"afterSubscription"`
+	Except            string `json:"except"`
 }
 
 // A dueEntry is an item of the due index.

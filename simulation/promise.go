@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/eventail-dev/eventail/shared/port"
 )
@@ -49,7 +50,8 @@ func (w *world) checkNoDeliveryIsLost() {
 
 // leadsTo reports whether a continuation has yet to dispatch the event to the receiver.
 func (b messageBody) leadsTo(r *receiver, e *logEvent) bool {
-	forReceiver := b.Subscription == r.subscription || b.Subscription == "" && b.Org == r.org.name && r.subscription > b.Range.AfterSubscription
+	served := r.subscription <= b.Range.AfterSubscription || strings.Contains(b.Range.Except, r.subscription)
+	forReceiver := b.Subscription == r.subscription || b.Subscription == "" && b.Org == r.org.name && !served
 	skipped := e.position == b.Range.After+1 && e.index < b.Range.Skip
 	return forReceiver && b.Range.After < e.position && e.position <= b.Range.Through && !skipped
 }

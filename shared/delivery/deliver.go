@@ -80,7 +80,7 @@ func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int
 		return err
 	}
 	if room == nil {
-		return e.config.Queue.Defer(ctx, *m)
+		return e.limiter.InTurn(ctx, m.Org, func() error { return e.config.Queue.Defer(ctx, *m) })
 	}
 	defer room.Release()
 	return work(ctx, m, room)

@@ -87,7 +87,10 @@ func New(c Config) *Engine {
 		Open: c.Destinations, Log: c.Log, Subscriptions: c.Subscriptions, Flow: flows, Notices: notices, Clock: c.Clock, Logger: c.Logger,
 	}
 	e := &Engine{config: c, limiter: flows.Limiter, notices: notices}
-	e.dispatcher = &dispatch.Dispatcher{Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Budget: c.Budget, Clock: c.Clock}
+	e.dispatcher = &dispatch.Dispatcher{
+		Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Budget: c.Budget, Clock: c.Clock,
+		IsPrompt: flows.Limiter.IsPrompt,
+	}
 	e.backlog = &backlog.Store{Tables: c.Backend.Tables, Queue: c.Queue, Flow: flows, Clock: c.Clock}
 	e.unordered = &unordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,

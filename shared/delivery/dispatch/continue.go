@@ -26,7 +26,7 @@ type step func(commits []*eventlog.Commit, skip int, yield func()) ([]schedule.M
 func (d *Dispatcher) Continue(ctx context.Context, m *schedule.Message) error {
 	if m.Subscription == "" {
 		return d.takeStep(ctx, m, func(commits []*eventlog.Commit, _ int, yield func()) ([]schedule.Message, error) {
-			return d.fanOut(ctx, fan{m.Org, commits, m.Range.AfterSubscription, laterStep, yield})
+			return d.fanOut(ctx, fan{org: m.Org, commits: commits, done: progressOf(m.Range), allowance: laterStep, yield: yield})
 		})
 	}
 	sub, err := d.Subscriptions.Load(ctx, m.Org, m.Subscription)

@@ -53,6 +53,8 @@ type Dispatcher struct {
 	Queue         *schedule.Queue
 	Budget        *budget.Budget
 	Clock         port.Clock
+	// IsPrompt reports whether this process knows a subscription's receiver to answer promptly.
+	IsPrompt func(subscription.Key) bool
 }
 
 // Dispatch takes the first step for these items from the Log table's change stream.
@@ -65,6 +67,8 @@ func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 		}
 		byOrg[commit.Org] = append(byOrg[commit.Org], commit)
 	}
+	// Organizations' messages are sent together, or a batch with a hundred of them would wait for a hundred writes in turn.
+	var unsent []schedule.Message
 	for _, org := range slices.Sorted(maps.Keys(byOrg)) {
 		commits := byOrg[org]
 		slices.SortFunc(commits, func(a, b *eventlog.Commit) int { return cmp.Compare(a.Position, b.Position) })
@@ -73,20 +77,25 @@ func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 		if err != nil {
 			return err
 		}
-		if err := d.Queue.Send(ctx, port.FirstAttempts, messages...); err != nil {
+		unsent = append(unsent, messages...)
+		if len(unsent) < laterStep.messages {
+			continue
+		}
+		if err := d.Queue.Send(ctx, port.FirstAttempts, unsent...); err != nil {
 			return err
 		}
+		unsent = nil
 	}
-	return nil
+	return d.Queue.Send(ctx, port.FirstAttempts, unsent...)
 }
 
 // A fan is one step's work for all of an organization's subscriptions.
 type fan struct {
 	org string
-	// commits are in the log's order. The subscriptions up to the id afterSubscription have had them.
-	commits           []*eventlog.Commit
-	afterSubscription string
-	allowance         allowance
+	// commits are in the log's order, and done is the subscriptions that have had them.
+	commits   []*eventlog.Commit
+	done      progress
+	allowance allowance
 	// yield is called between pieces of the matching, and may wait.
 	yield func()
 }
@@ -97,9 +106,7 @@ func (d *Dispatcher) fanOut(ctx context.Context, f fan) (messages []schedule.Mes
 	if err != nil {
 		return nil, err
 	}
-	for len(subs) > 0 && subs[0].ID <= f.afterSubscription {
-		subs = subs[1:]
-	}
+	subs = f.done.remaining(subs)
 	if len(subs) == 0 {
 		return nil, nil
 	}
@@ -108,11 +115,12 @@ func (d *Dispatcher) fanOut(ctx context.Context, f fan) (messages []schedule.Mes
 		return nil, err
 	}
 	share, deadline := f.allowance.among(len(subs)), d.Clock.Now().Add(f.allowance.time)
-	for i, sub := range subs {
+	inTurn := d.promptFirst(f.org, subs, maxExceptions-len(f.done.except))
+	for i, sub := range inTurn {
 		if i > 0 && (len(messages) >= f.allowance.messages || d.Clock.Now().After(deadline)) {
+			done := f.done.with(inTurn[:i], subs)
 			for _, rest := range rangesOf(f.commits, 0) {
-				rest.AfterSubscription = subs[i-1].ID
-				messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, rest))
+				messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, done.mark(rest)))
 			}
 			break
 		}
@@ -125,6 +133,20 @@ func (d *Dispatcher) fanOut(ctx context.Context, f fan) (messages []schedule.Mes
 		messages = append(messages, schedule.ForRanges(s.sub.Key(), rest...)...)
 	}
 	return messages, nil
+}
+
+// promptFirst moves up to that many subscriptions with a good record to the front,
+// so that they don't wait for the steps that thousands of hanging ones take.
+func (d *Dispatcher) promptFirst(org string, subs []*subscription.Subscription, most int) []*subscription.Subscription {
+	var prompt, others []*subscription.Subscription
+	for _, sub := range subs {
+		if len(prompt) < most && d.IsPrompt(subscription.Key{Org: org, ID: sub.ID}) {
+			prompt = append(prompt, sub)
+		} else {
+			others = append(others, sub)
+		}
+	}
+	return append(prompt, others...)
 }
 
 // rangesOf returns the fewest ranges that hold the commits, which are in order, without the first skip events.

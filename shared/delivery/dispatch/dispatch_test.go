@@ -194,3 +194,39 @@ func TestARangeThatBeginsInsideACommitHasAllOfTheNextOne(t *testing.T) {
 		wantEachOnce(t, tasks, 1+3)
 	})
 }
+
+func TestPromptSubscriptionsGoFirstInAWideFanOut(t *testing.T) {
+	// Past 200, the later ones wait for their turn.
+	for prompt, wantFirst := range map[int]int{3: 3, 240: 200} {
+		servicetest.InBubble(t, func(t *testing.T) {
+			const untried = 1400
+			r := deliverytest.New(t)
+			for range untried {
+				r.Subscribe("a")
+			}
+			r.Clock.Advance(time.Second) // so that the prompt ones' ids come last
+			isPrompt := map[string]bool{}
+			for range prompt {
+				sub := r.Subscribe("a")
+				r.Change(sub, subscription.Settings{Events: subscription.Set([]string{"a", "b"})})
+				isPrompt[sub] = true
+			}
+			r.Publish(`{"type":"b"}`)
+			r.Work()
+
+			publishBatch(r, 1)
+			servicetest.Check(t, r.Deliveries.Dispatch(t.Context(), r.Tables.TakeCommits()))
+			first, inFirst := r.Drain(port.FirstAttempts), 0
+			for _, message := range first {
+				if isPrompt[servicetest.Must(schedule.Decode(message.Body))(t).Subscription] {
+					inFirst++
+				}
+			}
+			if inFirst != wantFirst {
+				t.Errorf("the first step served %d of %d prompt subscriptions, want %d", inFirst, prompt, wantFirst)
+			}
+			tasks, _ := continueAll(r, first)
+			wantEachOnce(t, tasks, untried+prompt)
+		})
+	}
+}

@@ -210,3 +210,25 @@ func TestANewEpochForgetsAllButTheRateLimit(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestAChainKeepsAJobThatNoOtherHasTaken(t *testing.T) {
+	var s State
+	for _, step := range []struct {
+		chain   string
+		version Version
+		seconds float64
+		want    Claim
+	}{
+		{"a", 1, 0, ClaimTaken},
+		{"b", 1, 1, ClaimRefused},
+		{"a", 1, 600, ClaimKept}, // its message was late
+		{"b", 1, 601, ClaimRefused},
+		{"a", 2, 602, ClaimTaken}, // it must start again for a change
+		{"b", 2, 1200, ClaimTaken},
+		{"a", 2, 1201, ClaimRefused},
+	} {
+		if got, _ := s.ClaimRescheduling(step.chain, step.version, at(step.seconds)); got != step.want {
+			t.Errorf("%+v: got %d", step, got)
+		}
+	}
+}

@@ -25,9 +25,9 @@ const (
 // A Limiter shares out what one process has for delivery. A request takes three things, in this order:
 //
 //  1. A place in its subscription's window.
-//  2. A worker, for busyTime at most. Without that bound, a wide fan-out to quick receivers would
+//  2. A connection.
+//  3. A worker, for busyTime at most. Without that bound, a wide fan-out to quick receivers would
 //     keep a thousand goroutines runnable, and every publish would queue behind them.
-//  3. A connection.
 //
 // In the budget's pools, a subscription whose receiver is prompt is a member of its own. All of an organization's
 // untried ones are one member, and its slow and stalling ones another, so however many hang, the prompt ones find room.
@@ -75,6 +75,17 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 	return l.acquire(ctx, sub, standing, n, manual, limiterWait), nil // its first answer came during the wait
 }
 
+// InTurn calls requeue, for a message that found no room, once it has a place in Budget.Requeues.
+// Thousands of such messages come due together, and would otherwise all compete for the processor.
+func (l *Limiter) InTurn(ctx context.Context, org string, requeue func() error) error {
+	holder := budget.Holder{Org: org}
+	if err := l.budget.Requeues.Acquire(ctx, holder, 1); err != nil {
+		return err
+	}
+	defer l.budget.Requeues.Release(holder, 1)
+	return requeue()
+}
+
 // Note tells the limiter a subscription's present standing.
 func (l *Limiter) Note(sub subscription.Key, standing Standing) {
 	l.mu.Lock()
@@ -83,6 +94,12 @@ func (l *Limiter) Note(sub subscription.Key, standing Standing) {
 	if w := l.windows[sub]; w != nil {
 		w.resize(standing.Window())
 	}
+}
+
+// IsPrompt reports whether the receiver was prompt when the limiter last heard of it.
+func (l *Limiter) IsPrompt(sub subscription.Key) bool {
+	standing, _ := l.standings.Peek(sub)
+	return standing.Speed == Prompt
 }
 
 // learn is Note for a standing that was read, and that one which was noted meanwhile overrules.
@@ -102,10 +119,12 @@ func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing St
 	case manual || wait == 0:
 	case standing.Speed == Untried:
 		windowDeadline, connectionDeadline = r.window.openedAt.Add(QuickLatency), time.Time{}
+	case standing.Speed == Slow:
+		connectionDeadline = time.Time{} // a thousand that waited would take all of their organization's messages in flight
 	case standing.Speed == Stalling:
 		windowDeadline, connectionDeadline = time.Time{}, time.Time{}
 	}
-	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeWorkers(ctx, n, deadline) && r.takeConnections(ctx, n, connectionDeadline) {
+	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeConnections(ctx, n, connectionDeadline) && r.takeWorkers(ctx, n, deadline) {
 		return r
 	}
 	r.Release()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/subscription"
+	"golang.org/x/sync/errgroup"
 )
 
 // A limiterTest has a limiter with 100 connections, whose stored standings are in stored.
@@ -102,6 +103,39 @@ func TestLargeBodiesOfHangingReceiversLeaveMemoryToPromptOnes(t *testing.T) {
 		l.Note(someone, Standing{Prompt, 50})
 		if _, ok := l.HoldBody(someone, 1<<20); !ok || held > 100 {
 			t.Errorf("the others hold %d MiB, and the prompt one got room: %t", held, ok)
+		}
+	})
+}
+
+func TestASlowReceiverWaitsForItsWindowAndNotForAConnection(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		other := subscription.Key{Org: someone.Org, ID: "other"}
+		l.Note(someone, Standing{Slow, 50})
+		l.Note(other, Standing{Slow, 50})
+		l.want(someone, 50, true, 0)
+		l.want(other, 10, false, 0)
+		l.want(someone, 1, false, limiterWait)
+	})
+}
+
+func TestFewOfAnOrganizationsMessagesAreQueuedAgainAtOnce(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.budget.Requeues = budget.NewPool(16, 0.5)
+		write := func() error {
+			time.Sleep(time.Second)
+			return nil
+		}
+		started := time.Now()
+		var noisy errgroup.Group
+		for range 40 {
+			noisy.Go(func() error { return l.InTurn(l.Context(), "noisy", write) })
+		}
+		synctest.Wait()
+		if err := l.InTurn(l.Context(), "quiet", write); err != nil || time.Since(started) != time.Second {
+			t.Errorf("the quiet one took %s (%v)", time.Since(started), err)
+		}
+		if err := noisy.Wait(); err != nil || time.Since(started) != 10*time.Second {
+			t.Errorf("40 messages took %s (%v), want 10 s at four a time", time.Since(started), err)
 		}
 	})
 }

@@ -35,8 +35,10 @@ func (s *State) IsRescheduling(version Version, now time.Time) bool {
 // Once it is taken, no reservation is given out under an earlier version.
 func (s *State) ClaimRescheduling(id string, version Version, now time.Time) (_ Claim, changed bool) {
 	current := &s.RateLimit.Rescheduler
+	// A lease that has run out is still the chain's if no other has taken it, or a slow queue would restart it for ever.
+	isOwn := current.ID == id && current.Version >= version
 	switch {
-	case !s.IsRescheduling(version, now):
+	case !isOwn && !s.IsRescheduling(version, now):
 		s.RateLimit.enter(version)
 		*current = rescheduler{id, version, now.Add(RescheduleLease)}
 		return ClaimTaken, true

@@ -91,12 +91,14 @@ type Range struct {
 	// Round, unless empty, makes this a recovery, and is the round of its tasks.
 	Round string `json:"round,omitempty"`
 
-	// These two say how far a dispatch has got. An older version ignores them, and so only repeats work.
+	// These say how far a dispatch has got. An older version ignores them, and so only repeats work.
 
 	// Skip is how many events of the first commit are done.
 	Skip int `json:"skip,omitzero"`
 	// AfterSubscription, in a range for a whole organization, is the id up to which the subscriptions are done.
 	AfterSubscription string `json:"afterSubscription,omitempty"`
+	// Except is the later ones that are done too. Their ids are joined by spaces, so that ranges can be compared.
+	Except string `json:"except,omitempty"`
 }
 
 // A Chain is the messages of KindReschedule that follow from one, each queued by the one before.
