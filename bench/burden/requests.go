@@ -114,7 +114,11 @@ func longScans(b *testing.B, stage *Stage) Round {
 func idlePolls(b *testing.B, stage *Stage) Round {
 	const polls, opening = 5000, 3 * time.Second
 	customer, unmatched := stage.NewCustomer(b), batchOf(noise, 1, randomText(40))
-	return func(ctx context.Context, _ int) (Finding, error) {
+	return func(ctx context.Context, round int) (Finding, error) {
+		settling := opening + time.Second
+		if round > 0 {
+			settling += time.Minute // in a long run they stay, and each asks again as its wait ends
+		}
 		ids, err := customer.publish(ctx, unmatched)
 		if err != nil {
 			return Finding{}, err
@@ -126,7 +130,7 @@ func idlePolls(b *testing.B, stage *Stage) Round {
 			return customer.getForEver(ctx, "/v1/events?wait=20&types=absent&cursor="+ids[0])
 		}
 		stopPublishing := customer.keepPublishing(ctx, unmatched, time.Second/5)
-		cost, err := stage.costOfClients(ctx, polls, opening+time.Second, poll)
+		cost, err := stage.costOfClients(ctx, polls, settling, poll)
 		return Finding{
 			Text:   cost.String(),
 			Missed: max(cost.open, cost.closed) > idleCores || stage.Refusals() > 0, // after a refusal, it is the cost of fewer polls

@@ -19,7 +19,11 @@ func hangingReceivers(b *testing.B, stage *Stage) Round {
 	const lasts = 22 * time.Second
 	customer, socket := stage.NewCustomer(b), newSilentSocket(b)
 	check(b, customer.subscribeMany(stage.ctx, 2000, socket.url, noise, nil))
-	return func(ctx context.Context, _ int) (Finding, error) {
+	return func(ctx context.Context, round int) (Finding, error) {
+		if round > 0 {
+			// A probe that began now would have no record, and nothing is promised for that.
+			return Finding{}, customer.fill(ctx, batchOf(noise, 1, load.Data), 100)
+		}
 		healthy, err := customer.StartProbe(ctx)
 		if err != nil {
 			return Finding{}, err

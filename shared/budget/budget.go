@@ -32,7 +32,7 @@ const (
 )
 
 // A Budget is the parts of one process's resources. Each part that takes memory is sized to fit
-// beside the caches. They don't all fit at once, and RationWhen is for when too many are in use.
+// beside the caches. They don't all fit at once, and RationBy is for when too many are in use.
 type Budget struct {
 	// Work is the bytes that requests, replays and deliveries hold while they are in progress.
 	Work *Pool
@@ -95,14 +95,14 @@ func New(memory int64, files int) *Budget {
 	}
 }
 
-// RationWhen has the pools that lead to a shortage give each organization only a little while it lasts.
+// RationBy has the pools that lead to a shortage give each organization less while it lasts.
 // So those who hold the most wait or are refused, and the others go on. It must be called before the budget is used.
-func (b *Budget) RationWhen(memoryIsShort, processorIsShort func() bool) {
+func (b *Budget) RationBy(ofMemory, ofProcessor func() Shortage) {
 	for _, pool := range []*Pool{b.Work, b.Requests, b.Clients} {
-		pool.isRationed = memoryIsShort
+		pool.shortage = ofMemory
 	}
-	for _, pool := range []*Pool{b.Workers, b.Publishes} {
-		pool.isRationed = processorIsShort
+	for _, pool := range []*Pool{b.CPU, b.Workers, b.Publishes} {
+		pool.shortage = ofProcessor
 	}
 }
 

@@ -1,70 +1,91 @@
 package budget
 
 import (
+	"runtime"
 	"runtime/metrics"
-	"slices"
 	"sync"
 	"time"
 )
 
+// A Shortage is how often an organization's ration of a pool has been halved: not at all at 0.
+type Shortage uint
+
+// WorstShortage leaves an organization a thirty-second of a pool.
+const WorstShortage Shortage = 5
+
 const (
 	// A server takes on under a megabyte of requests in memoryInterval.
 	memoryInterval = 5 * time.Millisecond
-	// loadInterval outlasts a garbage collection, between two of which a busy process would seem to have recovered.
-	loadInterval = 250 * time.Millisecond
-	// longWait is for the processor. A publish and its webhook wait for it about twenty times.
-	longWait = 8 * time.Millisecond
+
+	probeInterval = 20 * time.Millisecond
+	// longWait is for the processor. A publish and its webhook wait for it about ten times.
+	longWait = 30 * time.Millisecond
+	// recoveryTime outlasts the lull between two garbage collections.
+	recoveryTime = 300 * time.Millisecond
 )
 
-// A gauge keeps a measurement for a while. It measures only when asked, so it costs nothing in an idle process.
-type gauge struct {
-	interval time.Duration
-	measure  func() (short bool)
+// The gauges measure only when they are asked, so they cost nothing in an idle process.
+
+// A memoryGauge compares the stacks, and what the last garbage collection found in use, with a limit.
+type memoryGauge struct {
+	limit int64
 
 	mu         sync.Mutex
 	measuredAt time.Time
-	short      bool
+	inUse      int64
 }
 
-func (g *gauge) isShort() bool {
+func (g *memoryGauge) shortage() Shortage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if time.Since(g.measuredAt) >= g.interval {
-		g.measuredAt, g.short = time.Now(), g.measure()
-	}
-	return g.short
-}
-
-// memoryGauge is short while the stacks, and what the last garbage collection found in use, are over the limit.
-func memoryGauge(limit int64) *gauge {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	return &gauge{interval: memoryInterval, measure: func() bool {
+	if time.Since(g.measuredAt) >= memoryInterval {
+		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 		metrics.Read(samples)
-		return samples[0].Value.Uint64()+samples[1].Value.Uint64() > uint64(limit)
-	}}
-}
-
-// loadGauge is short if, since it last measured, goroutines have often waited long for the processor.
-func loadGauge() *gauge {
-	samples := []metrics.Sample{{Name: "/sched/latencies:seconds"}}
-	var earlier []uint64
-	return &gauge{interval: loadInterval, measure: func() bool {
-		metrics.Read(samples)
-		waits := samples[0].Value.Float64Histogram()
-		short := earlier != nil && oftenLong(waits, earlier)
-		earlier = slices.Clone(waits.Counts)
-		return short
-	}}
-}
-
-// oftenLong reports whether over a quarter of the waits since the earlier counts were long.
-func oftenLong(waits *metrics.Float64Histogram, earlier []uint64) bool {
-	var all, long uint64
-	for i, count := range waits.Counts {
-		all += count - earlier[i]
-		if waits.Buckets[i] >= longWait.Seconds() {
-			long += count - earlier[i]
-		}
+		g.measuredAt, g.inUse = time.Now(), int64(samples[0].Value.Uint64()+samples[1].Value.Uint64())
 	}
-	return 4*long > all
+	if g.inUse > g.limit {
+		return WorstShortage
+	}
+	return 0
+}
+
+// A processorGauge sends a probe to the back of the scheduler's queue, where a new request begins too.
+// The shortage grows by one with each long wait, and shrinks by one with each recoveryTime that has none.
+type processorGauge struct {
+	// wait returns once the goroutine has been through the queue.
+	wait func()
+
+	mu       sync.Mutex
+	probing  bool
+	probedAt time.Time
+	// peak is the shortage as it was at peakAt.
+	peak   Shortage
+	peakAt time.Time
+}
+
+func newProcessorGauge() *processorGauge { return &processorGauge{wait: runtime.Gosched} }
+
+func (g *processorGauge) shortage() Shortage {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	if !g.probing && now.Sub(g.probedAt) >= probeInterval {
+		g.probing, g.probedAt = true, now
+		go g.probe(now)
+	}
+	return g.at(now)
+}
+
+func (g *processorGauge) at(now time.Time) Shortage {
+	return g.peak - min(Shortage(now.Sub(g.peakAt)/recoveryTime), g.peak)
+}
+
+func (g *processorGauge) probe(started time.Time) {
+	g.wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.probing = false
+	if now := time.Now(); now.Sub(started) >= longWait {
+		g.peak, g.peakAt = min(g.at(started)+1, WorstShortage), now
+	}
 }

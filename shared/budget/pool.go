@@ -4,10 +4,8 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"time"
 )
-
-// An organization's ration is one part in this many of a pool.
-const rations = 32
 
 // A Holder is whom a part of a pool counts against.
 type Holder struct {
@@ -27,19 +25,21 @@ type Holder struct {
 type Pool struct {
 	size  int64
 	share float64
-	// isRationed, unless nil, says when an organization may hold no more than its ration.
-	isRationed func() bool
+	// shortage is of what the pool stands for. During one, an organization gets only its ration.
+	shortage func() Shortage
 
 	mu   sync.Mutex
 	root account
 }
 
-// An account is the whole pool, an organization or a member. It exists only while it holds or waits for something.
+// An account is the whole pool, an organization or a member. It exists only while it holds or waits for something, or is suspended.
 type account struct {
 	name     string
 	parent   *account
 	children map[string]*account
 	held     int64
+	// suspensions are in force for an organization that may take nothing just now.
+	suspensions int
 	// waiting has a member's *waiter values, or else the child accounts that have any.
 	waiting list.List
 	// place is this account's element in its parent's waiting, or nil.
@@ -52,7 +52,9 @@ type waiter struct {
 }
 
 // NewPool returns a pool of that size, of which a holder may take share, from 0 to 1, of what others leave.
-func NewPool(size int64, share float64) *Pool { return &Pool{size: max(size, 1), share: share} }
+func NewPool(size int64, share float64) *Pool {
+	return &Pool{size: max(size, 1), share: share, shortage: func() Shortage { return 0 }}
+}
 
 // Size is how much the pool has in all.
 func (p *Pool) Size() int64 { return p.size }
@@ -122,6 +124,21 @@ func (p *Pool) Release(holder Holder, n int64) {
 	p.serveWaiters()
 }
 
+// suspend grants an organization nothing for that long.
+func (p *Pool) suspend(org string, d time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	a := p.root.child(org)
+	a.suspensions++
+	time.AfterFunc(d, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		a.suspensions--
+		a.forgetIfIdle()
+		p.serveWaiters()
+	})
+}
+
 func (p *Pool) account(holder Holder) *account { return p.root.child(holder.Org).child(holder.Member) }
 
 // limit is the most that an account may hold, given what the others hold now.
@@ -139,12 +156,12 @@ func (p *Pool) fits(a *account, n int64) bool {
 		return true
 	}
 	hasRoom := a.held == 0 || a.held+n <= p.limit(a) && !p.isPastRation(a, n)
-	return hasRoom && p.fits(a.parent, n)
+	return hasRoom && a.suspensions == 0 && p.fits(a.parent, n)
 }
 
 func (p *Pool) isPastRation(a *account, n int64) bool {
-	isOrg := a.parent == &p.root
-	return isOrg && a.held+n > p.size/rations && p.isRationed != nil && p.isRationed()
+	isOrg, wanted := a.parent == &p.root, a.held+n
+	return isOrg && wanted > p.size>>WorstShortage && wanted > p.size>>p.shortage() // the first spares most calls the gauge
 }
 
 func (p *Pool) take(member *account, n int64) bool {
@@ -218,7 +235,7 @@ func (a *account) requeue(served bool) {
 }
 
 func (a *account) forgetIfIdle() {
-	for ; a.parent != nil && a.held == 0 && a.waiting.Len() == 0; a = a.parent {
+	for ; a.parent != nil && a.held == 0 && a.waiting.Len() == 0 && a.suspensions == 0; a = a.parent {
 		delete(a.parent.children, a.name)
 	}
 }

@@ -132,12 +132,12 @@ func TestAPoolIsNeverOverdrawnAndEndsEmpty(t *testing.T) {
 
 func TestAShortageRationsWhoeverHoldsMuchAndNobodyElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, short := New(DefaultMemory, 4096), false
-		b.RationWhen(func() bool { return false }, func() bool { return short })
+		b, shortage := New(DefaultMemory, 4096), Shortage(0)
+		b.RationBy(func() Shortage { return 0 }, func() Shortage { return shortage })
 		b.Workers.size = 320
 		noisy, quiet := Holder{"noisy", "a"}, Holder{"quiet", "a"}
 		b.Workers.TryAcquire(noisy, 100)
-		short = true
+		shortage = WorstShortage
 		if more, quiet := takeAll(b.Workers, Holder{"noisy", "b"}), takeAll(b.Workers, quiet); more != 0 || quiet != 10 {
 			t.Errorf("the noisy one took %d more and the quiet one %d, want none and a thirty-second", more, quiet)
 		}
@@ -149,9 +149,9 @@ func TestAShortageRationsWhoeverHoldsMuchAndNobodyElse(t *testing.T) {
 		if err := b.Workers.Acquire(t.Context(), noisy, 5); err != nil || time.Since(started) != time.Second {
 			t.Errorf("it got the rest of its ration after %s (%v)", time.Since(started), err)
 		}
-		short = false
-		if got := takeAll(b.Workers, noisy); got < 100 {
-			t.Errorf("after the shortage it took only %d", got)
+		shortage = 2
+		if got := 10 + takeAll(b.Workers, noisy); got != 80 {
+			t.Errorf("in a lesser shortage it holds %d, want a quarter", got)
 		}
 	})
 }

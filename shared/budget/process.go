@@ -46,7 +46,8 @@ func ForProcess(memory int64) (*Budget, error) {
 	growFileTable(min(files, maxGrownFiles))
 	b := New(memory, files)
 	// With less than two fifths to work in, the collector would run nearly all the time.
-	b.RationWhen(memoryGauge(limit/5*3).isShort, loadGauge().isShort)
+	inUse := &memoryGauge{limit: limit / 5 * 3}
+	b.RationBy(inUse.shortage, newProcessorGauge().shortage)
 	return b, nil
 }
 

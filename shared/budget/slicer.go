@@ -10,6 +10,8 @@ const (
 	sliceTime = 2 * time.Millisecond
 	// shortJob is how long a job that may be short runs without a place, so that most never wait.
 	shortJob = 250 * time.Microsecond
+	// longestSlice is what Go lets a goroutine run at once. A slice that took longer was kept waiting.
+	longestSlice = 10 * time.Millisecond
 )
 
 // A Slicer runs one job in time slices, each of which takes a place in the pool Budget.CPU. It is for one goroutine.
@@ -66,10 +68,19 @@ func (s *Slicer) Yield(ctx context.Context) error {
 func (s *Slicer) Stop() {
 	switch {
 	case s.held:
-		s.pool.Release(s.holder, 1)
+		s.release()
 	case !s.since.IsZero():
 		s.free -= s.now().Sub(s.since)
 	}
 	s.held = false
 	s.since = time.Time{}
+}
+
+// release gives the place back. While the processor is short, all of the organization's long jobs then rest.
+func (s *Slicer) release() {
+	rest := time.Duration(s.pool.shortage()) * min(s.now().Sub(s.since), longestSlice)
+	if rest > 0 {
+		s.pool.suspend(s.holder.Org, rest)
+	}
+	s.pool.Release(s.holder, 1)
 }

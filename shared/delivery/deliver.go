@@ -75,11 +75,15 @@ func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {
 // withRoom calls work once the process has room for that many requests, or else queues the message again.
 // work reads the subscription after the wait, so that a change to it holds for the next attempt.
 func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int, work func(context.Context, *schedule.Message, *flow.Room) error) error {
+	started := e.config.Clock.Now()
 	room, err := e.limiter.Acquire(ctx, m.To(), requests, m.Manual())
 	if err != nil {
 		return err
 	}
 	if room == nil {
+		if e.config.Clock.Now().Sub(started) >= flow.LimiterWait {
+			m.Deferrals = 0 // that wait paces it, and a growing one would outlast the crowd by minutes
+		}
 		return e.limiter.InTurn(ctx, m.Org, func() error { return e.config.Queue.Defer(ctx, *m) })
 	}
 	defer room.Release()

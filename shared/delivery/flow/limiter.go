@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// limiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
-	limiterWait = 10 * time.Second
+	// LimiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
+	LimiterWait = 10 * time.Second
 	// busyTime is how long a request counts as work for the processor. After that, it is waiting for its receiver.
 	busyTime = 50 * time.Millisecond
 	// smallBody is covered by what the budget allows for each connection.
@@ -64,7 +64,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 		}
 		standing = l.learn(sub, stored)
 	}
-	room := l.acquire(ctx, sub, standing, n, manual, limiterWait)
+	room := l.acquire(ctx, sub, standing, n, manual, LimiterWait)
 	if room != nil || standing.Speed != Untried {
 		return room, nil
 	}
@@ -72,7 +72,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 	if standing.Speed == Untried {
 		return nil, nil
 	}
-	return l.acquire(ctx, sub, standing, n, manual, limiterWait), nil // its first answer came during the wait
+	return l.acquire(ctx, sub, standing, n, manual, LimiterWait), nil // its first answer came during the wait
 }
 
 // InTurn calls requeue, for a message that found no room, once it has a place in Budget.Requeues.

@@ -114,7 +114,7 @@ func TestASlowReceiverWaitsForItsWindowAndNotForAConnection(t *testing.T) {
 		l.Note(other, Standing{Slow, 50})
 		l.want(someone, 50, true, 0)
 		l.want(other, 10, false, 0)
-		l.want(someone, 1, false, limiterWait)
+		l.want(someone, 1, false, LimiterWait)
 	})
 }
 
