@@ -227,8 +227,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a continuation leaves out a subscription", file: "delivery/dispatch/dispatch.go",
-		right:   "subs[i-1].ID",
-		wrong:   "subs[i].ID",
+		right:   "inTurn[:i]",
+		wrong:   "inTurn[:i+1]",
 		symptom: "is in no queue",
 	},
 	{
@@ -239,8 +239,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a continuation leaves out the subscriptions past its allowance", file: "delivery/dispatch/dispatch.go",
-		right:   "messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, rest))",
-		wrong:   "_ = rest",
+		right:   "messages = append(messages, schedule.ForRange(subscription.Key{Org: f.org}, done.mark(rest)))",
+		wrong:   "_ = done.mark(rest)",
 		symptom: "is in no queue",
 	},
 	{

@@ -4,6 +4,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/api"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/deployed/drain"
 	"github.com/eventail-dev/eventail/shared/deployed/firstadmin"
@@ -22,7 +24,20 @@ import (
 // afterSignal is the time for dismissing streams after SIGTERM. The rest is for requests to finish.
 const afterSignal = setting.StopTime - 10*time.Second
 
-func main() { deployed.Main(run) }
+func main() { deployed.MainWithin(loadBudget, run) }
+
+// loadBudget goes by the size that the stack gives the container.
+func loadBudget() (*budget.Budget, error) {
+	size := os.Getenv(setting.Memory)
+	if size == "" {
+		return budget.ForProcess(budget.DefaultMemory)
+	}
+	memory, err := budget.ParseMemory(size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting.Memory, err)
+	}
+	return budget.ForProcess(memory)
+}
 
 func run(ctx context.Context, f *deployed.Function) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

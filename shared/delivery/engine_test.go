@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -110,4 +111,26 @@ func TestAnEventThatFailsTwiceHoldsBackTheNextOnlyIfOrdered(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAMessageThatHasWaitedForRoomComesBackSoon(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		r.Subscribe("a")
+		e := r.Publish(`{"type":"a"}`)
+		workers, crowd := r.Budget.Workers, budget.Holder{Org: "crowd"}
+		workers.TryAcquire(crowd, workers.Size())
+		r.Work()
+		for range 8 {
+			r.Clock.Advance(time.Second)
+			again := r.Drain(port.Retries)
+			if len(again) != 1 {
+				t.Fatalf("%d messages came back after a second, want 1", len(again))
+			}
+			servicetest.Check(t, r.Deliveries.Deliver(t.Context(), again)[0])
+		}
+		workers.Release(crowd, workers.Size())
+		r.Pass(time.Second, time.Second)
+		r.WantSent(e.ID)
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
+	"github.com/eventail-dev/eventail/shared/backend/awsbackend/layout"
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/deployed/coalesce"
 	"github.com/eventail-dev/eventail/shared/deployed/setting"
@@ -30,11 +31,14 @@ func NewCore(backend port.Backend, config core.Config) *core.Core {
 	return core.New(backend, config)
 }
 
-// Main wires the service's core and calls run. If either fails, it logs why and ends the process.
-func Main(run func(context.Context, *Function) error) {
+// Main wires the service's core for a Lambda and calls run. If either fails, it logs why and ends the process.
+func Main(run func(context.Context, *Function) error) { MainWithin(lambdaBudget, run) }
+
+// MainWithin is Main for a process that has another budget.
+func MainWithin(loadBudget func() (*budget.Budget, error), run func(context.Context, *Function) error) {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: lambdaNames})))
 	ctx := context.Background()
-	f, err := load(ctx)
+	f, err := load(ctx, loadBudget)
 	if err == nil {
 		err = run(ctx, f)
 	}
@@ -52,7 +56,7 @@ func lambdaNames(groups []string, attribute slog.Attr) slog.Attr {
 	return attribute
 }
 
-func load(ctx context.Context) (*Function, error) {
+func load(ctx context.Context, loadBudget func() (*budget.Budget, error)) (*Function, error) {
 	retention, err := core.ParseDuration(os.Getenv(setting.Retention))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting.Retention, err)
@@ -70,19 +74,11 @@ func load(ctx context.Context) (*Function, error) {
 	return f, f.CheckFormat(ctx)
 }
 
-// loadBudget sizes a Lambda by what its runtime says, and the container by what the stack says.
-func loadBudget() (*budget.Budget, error) {
-	lambdaMiB, err := strconv.ParseInt(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), 10, 32)
-	if err == nil {
-		return budget.ForLambda(lambdaMiB << 20)
-	}
-	size := os.Getenv(setting.Memory)
-	if size == "" {
-		return budget.ForProcess(budget.DefaultMemory)
-	}
-	memory, err := budget.ParseMemory(size)
+// lambdaBudget goes by what Lambda's runtime says. An emulator may not say.
+func lambdaBudget() (*budget.Budget, error) {
+	mebibytes, err := strconv.ParseInt(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"), 10, 32)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", setting.Memory, err)
+		mebibytes = layout.MemoryMiB
 	}
-	return budget.ForProcess(memory)
+	return budget.ForLambda(mebibytes << 20)
 }
