@@ -38,6 +38,8 @@ var noises = []noise{
 	{subscriptions: 260, events: 5, answer: hang, lasts: 22 * time.Second},
 	{subscriptions: 100, events: 5, answer: hang, tried: true, lasts: 6 * time.Second},
 	{subscriptions: 1, events: 400, answer: slowly, lasts: 20 * time.Second},
+	// Processes stop sharing their counts of this one's requests, which leaves it to each one's own cap.
+	{subscriptions: 1, events: 400, answer: answer{http.StatusOK, 100 * time.Millisecond}, lasts: 6 * time.Second},
 }
 
 // allowedDelay is the most that the quiet organization's webhooks may take. Nothing takes an invocation back from

@@ -67,6 +67,7 @@ func (w *world) newProcess() *process {
 func (w *world) newBudget() *budget.Budget {
 	b := budget.New(budget.DefaultMemory, 4096)
 	b.CPU, b.Workers = budget.NewPool(1, 0.75), budget.NewPool(128, 0.75)
+	b.Schemas, b.Requeues, b.Publishes = budget.NewPool(1, 0.75), budget.NewPool(32, 0.75), budget.NewPool(4<<20, 0.75)
 	if w.contended {
 		b.FitToLambda()
 	}

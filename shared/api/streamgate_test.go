@@ -46,7 +46,7 @@ type task struct {
 }
 
 func newTask(t *testing.T, f *servicetest.Fixture) *task {
-	s := service.New(f.Core.Backend, service.Config{Clock: f.Clock, Logger: f.Service.Logger, Budget: budget.New(budget.DefaultMemory, 1<<17)})
+	s := service.New(f.Core.Backend, service.Config{Clock: f.Clock, Logger: f.Logger, Budget: budget.New(budget.DefaultMemory, 1<<17)})
 	k := &task{Credentials: s.Credentials, hub: s.NewHub()}
 	s.Credentials = k
 	k.handler = New(s, k.hub)
@@ -152,9 +152,9 @@ func withTask(t *testing.T, test func(*testing.T, *servicetest.Fixture, *task)) 
 func TestATaskStaysHealthyWhenAllOfAnothersClientsComeAtOnce(t *testing.T) {
 	withTask(t, func(t *testing.T, _ *servicetest.Fixture, k *task) {
 		var clients sync.WaitGroup
-		for i := range time.Duration(8000) {
+		for i := range 8000 {
 			clients.Go(func() {
-				time.Sleep(i * time.Second / 8000)
+				time.Sleep(time.Duration(i) * time.Second / 8000)
 				k.open(servicetest.AdminKey)
 			})
 		}
