@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -32,17 +33,25 @@ func TestAStreamIsChunkedUnlessItsClientSpeaksHTTP10(t *testing.T) {
 		}
 		return response
 	}
-	modern, old, witness := open("HTTP/1.1"), open("HTTP/1.0"), admin.Stream(t, globalStream)
+	modern, old := open("HTTP/1.1"), open("HTTP/1.0")
 	defer modern.Body.Close()
 	defer old.Body.Close()
 	wantEqual(t, "the encodings", [][]string{modern.TransferEncoding, old.TransferEncoding}, [][]string{{"chunked"}, nil})
 
 	event := admin.Publish(t, ofType("a"))
-	witness.Want(t, event)
+	// A shutdown goes ahead of what a stream has yet to send, so both must have the event first.
+	received := map[*http.Response]*bytes.Buffer{modern: {}, old: {}}
+	for response, body := range received {
+		for !bytes.Contains(body.Bytes(), event.Raw) {
+			if _, err := io.CopyN(body, response.Body, 1); err != nil {
+				t.Fatalf("got %q (%v), want the event", body, err)
+			}
+		}
+	}
 	server.Stop(t, syscall.SIGTERM)
-	for _, response := range []*http.Response{modern, old} {
-		body, err := io.ReadAll(response.Body) // a chunked body without its last chunk is an error
-		frames := slices.DeleteFunc(strings.Split(string(body), "\n\n"), func(frame string) bool { return strings.HasPrefix(frame, ":") })
+	for response, body := range received {
+		_, err := body.ReadFrom(response.Body) // a chunked body without its last chunk is an error
+		frames := slices.DeleteFunc(strings.Split(body.String(), "\n\n"), func(frame string) bool { return strings.HasPrefix(frame, ":") })
 		if err != nil || len(frames) != 4 || !strings.HasSuffix(frames[1], string(event.Raw)) || !strings.HasPrefix(frames[2], "event: server-shutdown") {
 			t.Errorf("got %q (%v), want the opening, the event and the shutdown", body, err)
 		}
