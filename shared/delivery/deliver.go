@@ -81,10 +81,11 @@ func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int
 		return err
 	}
 	if room == nil {
+		requeue := e.config.Queue.Defer
 		if e.config.Clock.Now().Sub(started) >= flow.LimiterWait {
-			m.Deferrals = 0 // that wait paces it, and a growing one would outlast the crowd by minutes
+			requeue = e.config.Queue.DeferBriefly
 		}
-		return e.limiter.InTurn(ctx, m.Org, func() error { return e.config.Queue.Defer(ctx, *m) })
+		return e.limiter.InTurn(ctx, m.Org, func() error { return requeue(ctx, *m) })
 	}
 	defer room.Release()
 	return work(ctx, m, room)

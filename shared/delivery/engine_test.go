@@ -10,6 +10,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
+	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -114,23 +115,33 @@ func TestAnEventThatFailsTwiceHoldsBackTheNextOnlyIfOrdered(t *testing.T) {
 }
 
 func TestAMessageThatHasWaitedForRoomComesBackSoon(t *testing.T) {
-	servicetest.InBubble(t, func(t *testing.T) {
-		r := deliverytest.New(t)
-		r.Subscribe("a")
-		e := r.Publish(`{"type":"a"}`)
-		workers, crowd := r.Budget.Workers, budget.Holder{Org: "crowd"}
-		workers.TryAcquire(crowd, workers.Size())
-		r.Work()
-		for range 8 {
-			r.Clock.Advance(time.Second)
-			again := r.Drain(port.Retries)
-			if len(again) != 1 {
-				t.Fatalf("%d messages came back after a second, want 1", len(again))
-			}
-			servicetest.Check(t, r.Deliveries.Deliver(t.Context(), again)[0])
-		}
-		workers.Release(crowd, workers.Size())
-		r.Pass(time.Second, time.Second)
-		r.WantSent(e.ID)
-	})
+	pools := map[string]func(*budget.Budget) *budget.Pool{
+		"an attempt": func(b *budget.Budget) *budget.Pool { return b.Workers },
+		"a range":    func(b *budget.Budget) *budget.Pool { return b.Ranges },
+	}
+	for name, poolOf := range pools {
+		t.Run(name, func(t *testing.T) {
+			servicetest.InBubble(t, func(t *testing.T) {
+				r := deliverytest.New(t)
+				sub := r.Load(r.Subscribe("a"))
+				e := r.Publish(`{"type":"a"}`)
+				r.Tables.TakeCommits()
+				servicetest.Check(t, r.Core.Queue.Send(t.Context(), port.Retries, schedule.ForRange(sub.Key(), schedule.Range{Through: 1})))
+				pool, crowd := poolOf(r.Budget), budget.Holder{Org: "crowd"}
+				pool.TryAcquire(crowd, pool.Size())
+				r.Work()
+				for range 8 {
+					r.Clock.Advance(time.Second)
+					again := r.Drain(port.Retries)
+					if len(again) != 1 {
+						t.Fatalf("%d messages came back after a second, want 1", len(again))
+					}
+					servicetest.Check(t, r.Deliveries.Deliver(t.Context(), again)[0])
+				}
+				pool.Release(crowd, pool.Size())
+				r.Pass(time.Second, time.Second)
+				r.WantSent(e.ID)
+			})
+		})
+	}
 }
