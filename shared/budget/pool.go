@@ -69,6 +69,15 @@ func (p *Pool) Held() int64 {
 // Free is how much of the pool is left now.
 func (p *Pool) Free() int64 { return p.size - p.Held() }
 
+// Waiting is how many of the holder's calls are waiting now.
+func (p *Pool) Waiting(holder Holder) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	member := p.account(holder)
+	defer member.forgetIfIdle()
+	return member.waiting.Len()
+}
+
 // TryAcquire takes n if it can without waiting. If so, the caller must Release it.
 func (p *Pool) TryAcquire(holder Holder, n int64) bool {
 	p.mu.Lock()

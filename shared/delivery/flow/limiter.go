@@ -31,7 +31,7 @@ const (
 //
 // In the budget's pools, a subscription whose receiver is prompt is a member of its own. All of an organization's
 // untried ones are one member, and its slow and stalling ones another, so however many hang, the prompt ones find room.
-// And only a receiver that has been answering is waited for, so no hanging one has messages in flight for nothing.
+// Few of a member's messages wait, and none of a stalling receiver's, so hanging ones keep few in flight for nothing.
 type Limiter struct {
 	budget *budget.Budget
 	// read returns a subscription's stored standing.
@@ -118,13 +118,11 @@ func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing St
 	switch {
 	case manual || wait == 0:
 	case standing.Speed == Untried:
-		windowDeadline, connectionDeadline = r.window.openedAt.Add(QuickLatency), time.Time{}
-	case standing.Speed == Slow:
-		connectionDeadline = time.Time{} // a thousand that waited would take all of their organization's messages in flight
+		windowDeadline = r.window.openedAt.Add(QuickLatency)
 	case standing.Speed == Stalling:
 		windowDeadline, connectionDeadline = time.Time{}, time.Time{}
 	}
-	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeConnections(ctx, n, connectionDeadline) && r.takeWorkers(ctx, n, deadline) {
+	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeConnections(ctx, n, manual, connectionDeadline) && r.takeWorkers(ctx, n, deadline) {
 		return r
 	}
 	r.Release()

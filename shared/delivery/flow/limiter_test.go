@@ -59,7 +59,7 @@ func TestAnUntriedReceiverGetsTenRequestsUntilItAnswers(t *testing.T) {
 		l.want(someone, 10, true, 0)
 		l.want(someone, 1, false, 250*time.Millisecond)
 		l.want(someone, 1, false, 0)
-		if test, _ := l.Acquire(t.Context(), someone, 1, true); test == nil {
+		if test, _ := l.Acquire(l.Context(), someone, 1, true); test == nil {
 			t.Error("a test send found no room")
 		}
 		l.Note(someone, Standing{Prompt, 20})
@@ -84,7 +84,7 @@ func TestHangingReceiversLeaveConnectionsToPromptOnesAndToOtherOrganizations(t *
 		for i := range 2000 {
 			sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i)}
 			l.stored[sub] = Standing{Speed: []Speed{Untried, Stalling}[i%2]}
-			if _, err := l.Acquire(t.Context(), sub, 1, false); err != nil {
+			if _, err := l.Acquire(l.Context(), sub, 1, false); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -107,15 +107,62 @@ func TestLargeBodiesOfHangingReceiversLeaveMemoryToPromptOnes(t *testing.T) {
 	})
 }
 
-func TestASlowReceiverWaitsForItsWindowAndNotForAConnection(t *testing.T) {
-	withLimiter(t, func(l limiterTest) {
-		other := subscription.Key{Org: someone.Org, ID: "other"}
-		l.Note(someone, Standing{Slow, 50})
-		l.Note(other, Standing{Slow, 50})
-		l.want(someone, 50, true, 0)
-		l.want(other, 10, false, 0)
-		l.want(someone, 1, false, LimiterWait)
-	})
+func TestNewAndSlowReceiversGetATurnBesideABacklogForPromptOnes(t *testing.T) {
+	for _, speed := range []Speed{Untried, Slow} {
+		withLimiter(t, func(l limiterTest) {
+			var backlog errgroup.Group
+			for i := range 300 {
+				sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i % 10)}
+				l.Note(sub, Standing{Prompt, 50})
+				backlog.Go(func() error {
+					room, err := l.Acquire(l.Context(), sub, 10, false)
+					if room != nil {
+						time.Sleep(100 * time.Millisecond)
+						room.Release()
+					}
+					return err
+				})
+			}
+			synctest.Wait()
+			l.Note(someone, Standing{Speed: speed})
+			started := time.Now()
+			room, err := l.Acquire(l.Context(), someone, 10, false)
+			if waited := time.Since(started); room == nil || waited > 300*time.Millisecond {
+				t.Errorf("speed %d: got %t after %s (%v), want room once the ten others have had a turn", speed, room != nil, waited, err)
+			}
+			if err := backlog.Wait(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestOnlyFiftyMessagesOfNewOrSlowReceiversWaitForAConnection(t *testing.T) {
+	for _, speed := range []Speed{Untried, Slow} {
+		withLimiter(t, func(l limiterTest) {
+			l.budget.Receivers.TryAcquire(budget.Holder{Org: "crowd"}, 100)
+			var waiting errgroup.Group
+			for i := range 50 {
+				sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i)}
+				l.Note(sub, Standing{Speed: speed})
+				waiting.Go(func() error {
+					_, err := l.Acquire(l.Context(), sub, 1, false)
+					return err
+				})
+			}
+			synctest.Wait()
+			l.Note(someone, Standing{Speed: speed})
+			l.want(someone, 1, false, 0)
+
+			time.AfterFunc(time.Second, func() { l.budget.Receivers.Release(budget.Holder{Org: "crowd"}, 100) })
+			if test, _ := l.Acquire(l.Context(), someone, 1, true); test == nil {
+				t.Error("a test send didn't wait")
+			}
+			if err := waiting.Wait(); err != nil || l.budget.Receivers.Held() != 51 {
+				t.Errorf("%d got a connection (%v), want the 50 and the test send", l.budget.Receivers.Held(), err)
+			}
+		})
+	}
 }
 
 func TestFewOfAnOrganizationsMessagesAreQueuedAgainAtOnce(t *testing.T) {

@@ -8,6 +8,10 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
+// maxWaiting is how many of one member's messages may wait for a connection. A prompt receiver's window allows no
+// more. A thousand untried or slow ones that all waited would take all of their organization's messages in flight.
+const maxWaiting = MaxConcurrency
+
 // Room is what some requests to one subscription have taken of the process.
 type Room struct {
 	limiter *Limiter
@@ -82,8 +86,12 @@ func (r *Room) takeWorkers(ctx context.Context, n int, deadline time.Time) bool 
 	return true
 }
 
-func (r *Room) takeConnections(ctx context.Context, n int, deadline time.Time) bool {
-	ok := r.take(ctx, r.limiter.budget.Receivers, n, deadline)
+func (r *Room) takeConnections(ctx context.Context, n int, manual bool, deadline time.Time) bool {
+	receivers := r.limiter.budget.Receivers
+	if !manual && receivers.Waiting(r.holder) >= maxWaiting {
+		return false
+	}
+	ok := r.take(ctx, receivers, n, deadline)
 	if ok {
 		r.connections = n
 	}
