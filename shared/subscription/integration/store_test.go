@@ -1,4 +1,4 @@
-package subscription_test
+package integration_test
 
 import (
 	"fmt"

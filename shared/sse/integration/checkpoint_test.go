@@ -1,4 +1,4 @@
-package sse_test
+package integration_test
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package ordered_test
+package integration_test
 
 import (
 	"context"

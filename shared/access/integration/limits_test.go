@@ -1,4 +1,4 @@
-package access_test
+package integration_test
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package eventlog_test
+package integration_test
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package schedule_test
+package integration_test
 
 import (
 	"errors"
