@@ -42,8 +42,9 @@ synth: ## Write the stack's template into cdk.out/ (needs Node.js)
 test: ## Run the unit tests, and the end-to-end suite on the embedded backend (needs Go)
 	go test $(PACKAGES)
 
+# The tag has Pebble compress in Go, as it does in a release.
 test-race: ## Run the tests of the server and the Go SDK under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race ./shared/... ./localstack/... ./sdk/go/... ./e2e
+	CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -tags=pebblegozstd" go test -race ./shared/... ./localstack/... ./sdk/go/... ./e2e
 
 test-aws: ## Run the tests on DynamoDB Local and moto (needs a JDK, npm and micromamba)
 	EVENTAIL_TEST_BACKEND=aws scripts/with-standins go test -tags standins -count 1 -timeout 20m \

@@ -5,7 +5,7 @@ dashboard/node_modules/.package-lock.json: dashboard/package-lock.json
 
 test-dashboard: build dashboard/node_modules/.package-lock.json ## Lint the dashboard, and drive it in a headless browser (needs Node.js and Chromium)
 	cd dashboard && node_modules/.bin/eslint --max-warnings 0 .
-	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node --test --test-reporter spec dashboard/tests/*.test.js
+	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node --test --test-concurrency 2 --test-reporter spec dashboard/tests/*.test.js
 
 screenshot: build dashboard/node_modules/.package-lock.json ## Retake docs/images/dashboard.png (needs Node.js and Chromium)
 	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node dashboard/tests/screenshot.js docs/images/dashboard.png
