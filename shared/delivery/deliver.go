@@ -81,6 +81,7 @@ func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int
 		return err
 	}
 	if room == nil {
+		m.Deferrals = e.limiter.CapDeferrals(m.To(), m.Deferrals)
 		requeue := e.config.Queue.Defer
 		if e.config.Clock.Now().Sub(started) >= flow.LimiterWait {
 			requeue = e.config.Queue.DeferBriefly

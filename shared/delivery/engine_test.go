@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -112,6 +113,24 @@ func TestAnEventThatFailsTwiceHoldsBackTheNextOnlyIfOrdered(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNewReceiversThatWereTurnedAwayComeBackWithinAMinute(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		const moreThanMayWait = 60
+		r := deliverytest.New(t)
+		for range moreThanMayWait {
+			m := schedule.Attempt(r.Load(r.Subscribe("a")).Key(), record.Task{EventID: "e"})
+			m.Deferrals = 10
+			servicetest.Check(t, r.Core.Queue.Send(t.Context(), port.Retries, m))
+		}
+		r.Budget.Receivers.TryAcquire(budget.Holder{Org: "crowd"}, r.Budget.Receivers.Size())
+		servicetest.Check(t, errors.Join(r.Deliveries.Deliver(t.Context(), r.Drain(port.Retries))...))
+		r.Clock.Advance(time.Minute)
+		if again := len(r.Drain(port.Retries)); again != moreThanMayWait {
+			t.Errorf("%d messages came back, want %d", again, moreThanMayWait)
+		}
+	})
 }
 
 func TestAMessageThatHasWaitedForRoomComesBackSoon(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 const (
 	// LimiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
 	LimiterWait = 10 * time.Second
+	// maxDeferralsForRoom is a backoff of 32 s.
+	maxDeferralsForRoom = 5
 	// busyTime is how long a request counts as work for the processor. After that, it is waiting for its receiver.
 	busyTime = 50 * time.Millisecond
 	// smallBody is covered by what the budget allows for each connection.
@@ -73,6 +75,15 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 		return nil, nil
 	}
 	return l.acquire(ctx, sub, standing, n, manual, LimiterWait), nil // its first answer came during the wait
+}
+
+// CapDeferrals shortens the backoff of a message that found no room, so that it doesn't outlast the crowd by
+// minutes. A stalling receiver's is left to grow, since its messages are many and would find none next time either.
+func (l *Limiter) CapDeferrals(sub subscription.Key, d Deferrals) Deferrals {
+	if standing, _ := l.standings.Peek(sub); standing.Speed == Stalling {
+		return d
+	}
+	return min(d, maxDeferralsForRoom)
 }
 
 // InTurn calls requeue, for a message that found no room, once it has a place in Budget.Requeues.

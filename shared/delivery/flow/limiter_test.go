@@ -165,6 +165,15 @@ func TestOnlyFiftyMessagesOfNewOrSlowReceiversWaitForAConnection(t *testing.T) {
 	}
 }
 
+func TestAStallingReceiversBackoffIsLeftToGrow(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.Note(someone, Standing{Speed: Stalling})
+		if got := l.CapDeferrals(someone, 10).Backoff(); got != 5*time.Minute {
+			l.Errorf("got %s, want five minutes", got)
+		}
+	})
+}
+
 func TestFewOfAnOrganizationsMessagesAreQueuedAgainAtOnce(t *testing.T) {
 	withLimiter(t, func(l limiterTest) {
 		l.budget.Requeues = budget.NewPool(16, 0.5)
