@@ -107,6 +107,14 @@ func TestLargeBodiesOfHangingReceiversLeaveMemoryToPromptOnes(t *testing.T) {
 	})
 }
 
+func TestASlowReceiverWaitsForItsWindow(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.Note(someone, Standing{Slow, 50})
+		l.want(someone, 50, true, 0)
+		l.want(someone, 1, false, LimiterWait)
+	})
+}
+
 func TestNewAndSlowReceiversGetATurnBesideABacklogForPromptOnes(t *testing.T) {
 	for _, speed := range []Speed{Untried, Slow} {
 		withLimiter(t, func(l limiterTest) {
