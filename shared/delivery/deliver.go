@@ -81,12 +81,8 @@ func (e *Engine) withRoom(ctx context.Context, m *schedule.Message, requests int
 		return err
 	}
 	if room == nil {
-		m.Deferrals = e.limiter.CapDeferrals(m.To(), m.Deferrals)
-		requeue := e.config.Queue.Defer
-		if e.config.Clock.Now().Sub(started) >= flow.LimiterWait {
-			requeue = e.config.Queue.DeferBriefly
-		}
-		return e.limiter.InTurn(ctx, m.Org, func() error { return requeue(ctx, *m) })
+		m.Deferrals = e.limiter.DeferralsWithoutRoom(m.To(), m.Deferrals, e.config.Clock.Now().Sub(started))
+		return e.limiter.InTurn(ctx, m.Org, func() error { return e.config.Queue.Defer(ctx, *m) })
 	}
 	defer room.Release()
 	return work(ctx, m, room)

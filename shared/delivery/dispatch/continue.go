@@ -56,7 +56,8 @@ func (d *Dispatcher) takeStep(ctx context.Context, m *schedule.Message, work ste
 	waiting, cancel := context.WithTimeout(ctx, stepWait)
 	defer cancel()
 	if d.Budget.Ranges.Acquire(waiting, holder, 1) != nil {
-		return d.Queue.DeferBriefly(ctx, *m)
+		m.Deferrals = 0 // the wait itself paces it
+		return d.Queue.Defer(ctx, *m)
 	}
 	defer d.Budget.Ranges.Release(holder, 1)
 

@@ -77,11 +77,15 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 	return l.acquire(ctx, sub, standing, n, manual, LimiterWait), nil // its first answer came during the wait
 }
 
-// CapDeferrals shortens the backoff of a message that found no room, so that it doesn't outlast the crowd by
-// minutes. A stalling receiver's is left to grow, since its messages are many and would find none next time either.
-func (l *Limiter) CapDeferrals(sub subscription.Key, d Deferrals) Deferrals {
-	if standing, _ := l.standings.Peek(sub); standing.Speed == Stalling {
-		return d
+// DeferralsWithoutRoom returns the deferrals by which a message backs off, once it has waited that long for room in vain.
+// They are kept low, or the backoff would outlast the shortage by minutes.
+func (l *Limiter) DeferralsWithoutRoom(sub subscription.Key, d Deferrals, waited time.Duration) Deferrals {
+	standing, _ := l.standings.Peek(sub)
+	switch {
+	case waited >= LimiterWait:
+		return 0 // the wait itself paces it
+	case standing.Speed == Stalling:
+		return d // its messages are many, and would find no room next time either
 	}
 	return min(d, maxDeferralsForRoom)
 }

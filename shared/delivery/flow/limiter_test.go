@@ -173,11 +173,23 @@ func TestOnlyFiftyMessagesOfNewOrSlowReceiversWaitForAConnection(t *testing.T) {
 	}
 }
 
-func TestAStallingReceiversBackoffIsLeftToGrow(t *testing.T) {
+func TestTheBackoffWithoutRoomGrowsLongOnlyForAStallingReceiver(t *testing.T) {
+	cases := []struct {
+		speed        Speed
+		waited, want time.Duration
+	}{
+		{Untried, 0, 32 * time.Second},
+		{Prompt, 0, 32 * time.Second},
+		{Slow, 9 * time.Second, 32 * time.Second},
+		{Slow, 10 * time.Second, time.Second},
+		{Stalling, 0, 5 * time.Minute},
+	}
 	withLimiter(t, func(l limiterTest) {
-		l.Note(someone, Standing{Speed: Stalling})
-		if got := l.CapDeferrals(someone, 10).Backoff(); got != 5*time.Minute {
-			l.Errorf("got %s, want five minutes", got)
+		for _, c := range cases {
+			l.Note(someone, Standing{Speed: c.speed})
+			if got := l.DeferralsWithoutRoom(someone, 10, c.waited).Backoff(); got != c.want {
+				l.Errorf("%+v: got %s", c, got)
+			}
 		}
 	})
 }

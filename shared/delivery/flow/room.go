@@ -73,7 +73,7 @@ func (r *Room) borrowPlace() bool {
 
 func (r *Room) takeWorkers(ctx context.Context, n int, deadline time.Time) bool {
 	workers := r.limiter.budget.Workers
-	if !r.take(ctx, workers, n, deadline) {
+	if !workers.TryAcquire(r.holder, int64(n)) && !r.await(ctx, workers, n, deadline) {
 		return false
 	}
 	release := func() { workers.Release(r.holder, int64(n)) }
@@ -88,19 +88,17 @@ func (r *Room) takeWorkers(ctx context.Context, n int, deadline time.Time) bool 
 
 func (r *Room) takeConnections(ctx context.Context, n int, manual bool, deadline time.Time) bool {
 	receivers := r.limiter.budget.Receivers
-	if !manual && receivers.Waiting(r.holder) >= maxWaiting {
-		return false
-	}
-	ok := r.take(ctx, receivers, n, deadline)
+	ok := receivers.TryAcquire(r.holder, int64(n)) ||
+		(manual || receivers.Waiting(r.holder) < maxWaiting) && r.await(ctx, receivers, n, deadline)
 	if ok {
 		r.connections = n
 	}
 	return ok
 }
 
-func (r *Room) take(ctx context.Context, pool *budget.Pool, n int, deadline time.Time) bool {
-	return pool.TryAcquire(r.holder, int64(n)) || // tried first, to save a timer
-		waitUntil(ctx, deadline, func(ctx context.Context) error { return pool.Acquire(ctx, r.holder, int64(n)) })
+// await takes a timer, so its callers try without it first.
+func (r *Room) await(ctx context.Context, pool *budget.Pool, n int, deadline time.Time) bool {
+	return waitUntil(ctx, deadline, func(ctx context.Context) error { return pool.Acquire(ctx, r.holder, int64(n)) })
 }
 
 // waitUntil reports whether acquire succeeded before the deadline.

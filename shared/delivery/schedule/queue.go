@@ -51,6 +51,13 @@ func (q *Queue) Postpone(ctx context.Context, m Message, at time.Time) error {
 	return nil
 }
 
+// Defer queues a message again that found no room, after a wait that doubles with its deferrals.
+func (q *Queue) Defer(ctx context.Context, m Message) error {
+	wait := m.Deferrals.Backoff()
+	m.Deferrals = m.Deferrals.Next()
+	return q.Postpone(ctx, m, q.Clock.Now().Add(wait+q.Clock.Jitter(wait)))
+}
+
 // SendWith queues a message if and only if some writes are made. A queue takes no part in a transaction,
 // so the message goes into the due index with them, and is then moved to the queue without waiting for the sweep.
 func (q *Queue) SendWith(ctx context.Context, m Message, writes func() ([]port.Write, error)) error {

@@ -143,7 +143,7 @@ func (w *Worker) attempt(ctx context.Context, j *job) error {
 	}
 	if j.request.NoRoom {
 		m := schedule.Attempt(sub.Key(), *j.task)
-		m.Deferrals = j.request.Deferrals
+		m.Deferrals = w.Flow.Limiter.DeferralsWithoutRoom(sub.Key(), j.request.Deferrals, 0)
 		return w.Queue.Defer(ctx, m)
 	}
 	if j.request.Outcome == nil {

@@ -135,6 +135,20 @@ func TestAProcessWithoutDescriptorsUsesUpNoAttempt(t *testing.T) {
 	}
 }
 
+func TestALongShortageOfDescriptorsIsNotOutlastedByMinutes(t *testing.T) {
+	deliverytest.InEitherOrder(t, func(r *deliverytest.Rig, sub string) {
+		r.Answer = webhook.Result{Stage: webhook.StageConnect, Cause: os.NewSyscallError("socket", syscall.EMFILE)}
+		r.PublishMany(1)
+		r.Pass(30*time.Minute, 10*time.Second)
+		if len(r.Sent) < 25 {
+			r.T.Errorf("it was tried %d times in half an hour, want about once a minute at least", len(r.Sent))
+		}
+		r.Answers(http.StatusOK)
+		r.Pass(70*time.Second, 10*time.Second)
+		r.WantOnly(sub, record.Succeeded, 1)
+	})
+}
+
 // A stopwatch is a receiver that notes when each request came.
 type stopwatch struct {
 	mu    sync.Mutex
