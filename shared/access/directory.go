@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -22,18 +21,17 @@ type Directory struct {
 	clock      port.Clock
 	principals *roster.Roster[Principal]
 	// keys says whose key a hash is, which never changes. Whether the key still holds is read each time.
-	keys   *lru.Cache[string, keyRecord]
+	keys   lru.Cache[string, keyRecord]
 	limits *limitStore
 }
 
 // NewDirectory returns the directory that is stored in tables.
 func NewDirectory(tables port.Tables, clock port.Clock, cache *roster.Cache) *Directory {
-	keys, _ := lru.New[string, keyRecord](cachedKeys) // fails only if the size is not positive
 	return &Directory{
 		tables:     tables,
 		clock:      clock,
 		principals: roster.New(tables, clock, cache, port.Access, "principals", deletedOnes, usableAdmins, byScope),
-		keys:       keys,
+		keys:       lru.New[string, keyRecord](cachedKeys),
 		limits:     newLimitStore(tables, clock),
 	}
 }

@@ -6,8 +6,7 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -28,11 +27,11 @@ type limitStore struct {
 	tables port.Tables
 	clock  port.Clock
 	// restored never goes stale, because a change of limits moves the principal's UpdatedAt.
-	restored *lru.Cache[principalVersion, Limits]
+	restored lru.Cache[principalVersion, Limits]
 
 	// mu makes comparing and replacing an entry of orgs one step.
 	mu   sync.Mutex
-	orgs *lru.Cache[string, orgLimits]
+	orgs lru.Cache[string, orgLimits]
 }
 
 type principalVersion struct {
@@ -47,11 +46,11 @@ type orgLimits struct {
 }
 
 func newLimitStore(tables port.Tables, clock port.Clock) *limitStore {
-	s := &limitStore{tables: tables, clock: clock}
-	// These fail only if the size is not positive.
-	s.restored, _ = lru.New[principalVersion, Limits](cachedLimits)
-	s.orgs, _ = lru.New[string, orgLimits](cachedLimits)
-	return s
+	return &limitStore{
+		tables: tables, clock: clock,
+		restored: lru.New[principalVersion, Limits](cachedLimits),
+		orgs:     lru.New[string, orgLimits](cachedLimits),
+	}
 }
 
 func limitsKey(org string, ref Ref) port.Key {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/eventail-dev/eventail/shared/lru"
 )
 
 // A Cache keeps the values that were used last, up to a number of bytes.
@@ -12,7 +12,7 @@ type Cache[K comparable, V any] struct {
 	limit int64
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[K, sized[V]]
+	entries lru.Cache[K, sized[V]]
 	bytes   int64
 }
 
@@ -23,9 +23,7 @@ type sized[V any] struct {
 
 // NewCache returns an empty cache that holds limit bytes.
 func NewCache[K comparable, V any](limit int64) *Cache[K, V] {
-	c := &Cache[K, V]{limit: limit}
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ K, e sized[V]) { c.bytes -= e.bytes }) // fails only if the size is not positive
-	return c
+	return &Cache[K, V]{limit: limit, entries: lru.New[K, sized[V]](math.MaxInt)}
 }
 
 // Get returns the value under key, if it is still kept.
@@ -40,13 +38,16 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 func (c *Cache[K, V]) Add(key K, value V, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	replaced, _ := c.entries.Peek(key)
 	c.entries.Remove(key)
+	c.bytes -= replaced.bytes
 	if bytes > c.limit {
 		return
 	}
 	c.entries.Add(key, sized[V]{value, bytes})
 	c.bytes += bytes
 	for c.bytes > c.limit {
-		c.entries.RemoveOldest()
+		_, oldest, _ := c.entries.RemoveOldest()
+		c.bytes -= oldest.bytes
 	}
 }

@@ -19,9 +19,8 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -44,7 +43,7 @@ type Log struct {
 	budget    *budget.Budget
 	recent    *commitCache
 	watchers  watchers
-	streaks   *lru.Cache[string, streak] // by organization
+	streaks   lru.Cache[string, streak] // by organization
 
 	mu      sync.Mutex
 	waiting map[string]*partQueue    // by organization, while a committer runs
@@ -53,7 +52,6 @@ type Log struct {
 
 // New returns a log that serves events for retention.
 func New(backend port.Backend, clock port.Clock, retention time.Duration, resources *budget.Budget) *Log {
-	streaks, _ := lru.New[string, streak](cachedStreaks) // fails only if the size is not positive
 	return &Log{
 		tables:    backend.Tables,
 		shared:    backend.Shared,
@@ -62,7 +60,7 @@ func New(backend port.Backend, clock port.Clock, retention time.Duration, resour
 		recent:    newCommitCache(resources.CommitBytes),
 		budget:    resources,
 		watchers:  watchers{byOrg: map[string]*watcher{}},
-		streaks:   streaks,
+		streaks:   lru.New[string, streak](cachedStreaks),
 		waiting:   map[string]*partQueue{},
 		watched:   map[string]chan struct{}{},
 	}

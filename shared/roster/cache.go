@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/google/btree"
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -29,15 +29,22 @@ type Cache struct {
 	clock port.Clock
 
 	mu     sync.Mutex
-	byUse  *simplelru.LRU[string, *share]
-	bySize *btree.BTreeG[*share]
+	byUse  lru.Cache[string, *share]
+	bySize sortedShares
 	bytes  int64
+}
+
+// sortedShares is a B-tree. It is an interface for the reason that lru.Cache gives.
+type sortedShares interface {
+	Max() (*share, bool)
+	ReplaceOrInsert(*share) (*share, bool)
+	Delete(*share) (*share, bool)
 }
 
 // A share is what one organization has in the cache.
 type share struct {
 	org    string
-	values *simplelru.LRU[any, sized]
+	values lru.Cache[any, sized]
 	bytes  int64
 	usedAt time.Time
 	// evictedAt is when it last lost a value for lack of room.
@@ -54,12 +61,7 @@ func NewCache(limit int64, clock port.Clock) *Cache {
 	smaller := func(a, b *share) bool {
 		return cmp.Or(cmp.Compare(a.bytes, b.bytes), strings.Compare(a.org, b.org)) < 0
 	}
-	return &Cache{limit: limit, clock: clock, byUse: newLRU[string, *share](), bySize: btree.NewG(degree, smaller)}
-}
-
-func newLRU[K comparable, V any]() *simplelru.LRU[K, V] {
-	unbounded, _ := simplelru.NewLRU[K, V](math.MaxInt, nil) // fails only if the size is not positive
-	return unbounded
+	return &Cache{limit: limit, clock: clock, byUse: lru.New[string, *share](math.MaxInt), bySize: btree.NewG(degree, smaller)}
 }
 
 // Get returns the organization's value under key, or nil. As for a context's values, a key's type tells its owner.
@@ -83,7 +85,7 @@ func (c *Cache) Add(org string, key, value any, bytes int64) {
 	defer c.mu.Unlock()
 	s, ok := c.byUse.Get(org)
 	if !ok {
-		s = &share{org: strings.Clone(org), values: newLRU[any, sized]()}
+		s = &share{org: strings.Clone(org), values: lru.New[any, sized](math.MaxInt)}
 		c.byUse.Add(s.org, s)
 		c.resize(s, orgOverhead)
 	}

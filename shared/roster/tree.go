@@ -17,8 +17,18 @@ const (
 	treeBytes = 256
 )
 
-// A tree holds members in the order of a key.
-type tree[T any] struct{ *btree.BTreeG[entry[T]] }
+// A tree holds members in the order of a key. It is an interface for the reason that lru.Cache gives.
+type tree[T any] interface {
+	Len() int
+	Get(entry[T]) (entry[T], bool)
+	Ascend(btree.ItemIteratorG[entry[T]])
+	ReplaceOrInsert(entry[T]) (entry[T], bool)
+	Delete(entry[T]) (entry[T], bool)
+	clone() tree[T]
+	from(key string, passes func(key string) bool) iter.Seq[*T]
+}
+
+type bTree[T any] struct{ *btree.BTreeG[entry[T]] }
 
 // An entry without a member is for searching. It sorts where a member would whose id is empty.
 type entry[T any] struct {
@@ -34,7 +44,7 @@ func (e entry[T]) id() string {
 }
 
 func newTree[T any](less btree.LessFunc[entry[T]]) tree[T] {
-	return tree[T]{btree.NewWithFreeListG(degree, less, btree.NewFreeListG[entry[T]](0))}
+	return bTree[T]{btree.NewWithFreeListG(degree, less, btree.NewFreeListG[entry[T]](0))}
 }
 
 func byKey[T any](a, b entry[T]) bool { return a.key < b.key }
@@ -45,13 +55,13 @@ func byKeyAndID[T any](a, b entry[T]) bool {
 
 // clone is safe beside other readers. Clone itself is not: it marks its receiver's nodes as shared, by
 // writing to the receiver. A tree that is never changed again needs no such mark, so a copy takes it.
-func (t tree[T]) clone() tree[T] {
+func (t bTree[T]) clone() tree[T] {
 	receiver := *t.BTreeG
-	return tree[T]{receiver.Clone()}
+	return bTree[T]{receiver.Clone()}
 }
 
 // from yields the members from a key on, for as long as their keys pass.
-func (t tree[T]) from(key string, passes func(key string) bool) iter.Seq[*T] {
+func (t bTree[T]) from(key string, passes func(key string) bool) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		t.AscendGreaterOrEqual(entry[T]{key: key}, func(e entry[T]) bool { return passes(e.key) && yield(e.member.value) })
 	}

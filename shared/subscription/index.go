@@ -35,7 +35,14 @@ type index struct {
 	// selections too, because a commit may be dispatched after a change.
 	selections event.Index[*entry]
 	// changes has the entries whose changedAt is not zero, in its order.
-	changes *btree.BTreeG[*entry]
+	changes sortedEntries
+}
+
+// sortedEntries is a B-tree. It is an interface for the reason that lru.Cache gives.
+type sortedEntries interface {
+	AscendGreaterOrEqual(*entry, btree.ItemIteratorG[*entry])
+	ReplaceOrInsert(*entry) (*entry, bool)
+	Delete(*entry) (*entry, bool)
 }
 
 // An entry is a subscription that has an endpoint, or may have had one.

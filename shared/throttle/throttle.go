@@ -14,8 +14,7 @@ import (
 	"context"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -32,7 +31,7 @@ type Rate struct {
 type Throttle struct {
 	backend  port.Backend
 	clock    port.Clock
-	accounts *lru.Cache[Rate, account]
+	accounts lru.Cache[Rate, account]
 }
 
 // An account is one process's view of one rate.
@@ -43,8 +42,7 @@ type account interface {
 
 // New returns a throttle that has admitted nothing yet.
 func New(backend port.Backend, clock port.Clock) *Throttle {
-	accounts, _ := lru.New[Rate, account](maxAccounts) // fails only if the size is not positive
-	return &Throttle{backend: backend, clock: clock, accounts: accounts}
+	return &Throttle{backend: backend, clock: clock, accounts: lru.New[Rate, account](maxAccounts)}
 }
 
 // Take takes n tokens and returns zero, or takes none and returns how long it is until there are enough.

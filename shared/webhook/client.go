@@ -11,8 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -49,7 +48,7 @@ type client struct {
 	// it speaks HTTP/1.1, offers older ciphers, and leaves out the post-quantum key share, which some firewalls drop.
 	preferred, fallback *http.Transport
 	// fallbackUntil spares the hosts that needed the fallback a failure before each request.
-	fallbackUntil *lru.Cache[string, time.Time]
+	fallbackUntil lru.Cache[string, time.Time]
 	clock         port.Clock
 	dial          dialFunc
 
@@ -59,7 +58,7 @@ type client struct {
 
 func newClient(dial dialFunc, trust *tls.Config, clock port.Clock) *client {
 	c := &client{clock: clock, dial: dial}
-	c.fallbackUntil, _ = lru.New[string, time.Time](maxFallbackHosts) // it fails only for a size under 1
+	c.fallbackUntil = lru.New[string, time.Time](maxFallbackHosts)
 
 	c.preferred = c.newTransport(trust)
 	c.preferred.TLSHandshakeTimeout = handshakeTimeout

@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/kms/types"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/layout"
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -42,13 +42,12 @@ type dataKeys struct {
 	client  *kms.Client
 	keyID   string
 	clock   port.Clock
-	cache   *lru.Cache[string, dataKey]
+	cache   lru.Cache[string, dataKey]
 	fetches singleflight.Group
 }
 
 func newDataKeys(cfg aws.Config, keyID string, clock port.Clock) *dataKeys {
-	cache, _ := lru.New[string, dataKey](maxCachedKeys) // It fails only for a size below one.
-	return &dataKeys{client: kms.NewFromConfig(cfg), keyID: keyID, clock: clock, cache: cache}
+	return &dataKeys{client: kms.NewFromConfig(cfg), keyID: keyID, clock: clock, cache: lru.New[string, dataKey](maxCachedKeys)}
 }
 
 // current returns the key to seal with.

@@ -5,9 +5,8 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
@@ -38,7 +37,7 @@ type Limiter struct {
 	budget *budget.Budget
 	// read returns a subscription's stored standing.
 	read      func(context.Context, subscription.Key) (Standing, error)
-	standings *lru.Cache[subscription.Key, Standing]
+	standings lru.Cache[subscription.Key, Standing]
 
 	mu sync.Mutex
 	// windows holds only the subscriptions that someone is sending to or waiting for.
@@ -47,7 +46,7 @@ type Limiter struct {
 
 // NewLimiter returns a limiter that calls read for the standings that it has not been told.
 func NewLimiter(b *budget.Budget, read func(context.Context, subscription.Key) (Standing, error)) *Limiter {
-	standings, _ := lru.New[subscription.Key, Standing](rememberedStandings) // fails only if the size is not positive
+	standings := lru.New[subscription.Key, Standing](rememberedStandings)
 	return &Limiter{budget: b, read: read, standings: standings, windows: map[subscription.Key]*window{}}
 }
 

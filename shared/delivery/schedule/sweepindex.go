@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/eventail-dev/eventail/shared/lru"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -25,13 +24,12 @@ type SweepIndex struct {
 	tables port.Tables
 	clock  port.Clock
 	// added holds when this process last added an organization.
-	added *lru.Cache[string, time.Time]
+	added lru.Cache[string, time.Time]
 }
 
 // NewSweepIndex returns the index that is kept in the Deliveries table.
 func NewSweepIndex(tables port.Tables, clock port.Clock) *SweepIndex {
-	added, _ := lru.New[string, time.Time](rememberedAdds) // fails only if the size is not positive
-	return &SweepIndex{tables, clock, added}
+	return &SweepIndex{tables, clock, lru.New[string, time.Time](rememberedAdds)}
 }
 
 // A Finding is what a sweep found in an organization. The zero value says that there was work.
