@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	// reportTimeout is for telling the queue what became of a batch.
 	reportTimeout = 5 * time.Second
 	receivePause  = time.Second
+	// receivesPerYield start about a millisecond of work.
+	receivesPerYield = 16
 )
 
 // A consumer is an event source mapping: it passes a queue's messages to a handler, concurrently.
@@ -37,7 +40,12 @@ func (c consumer) run(ctx context.Context) {
 	defer abort()
 	var handlers sync.WaitGroup
 	room := semaphore.NewWeighted(int64(c.maxMessages + port.MaxReceiveBatch))
-	for room.Acquire(ctx, port.MaxReceiveBatch) == nil {
+	for receives := 1; room.Acquire(ctx, port.MaxReceiveBatch) == nil; receives++ {
+		// A thousand messages can come due together. If their handlers all began at once, every publish would wait
+		// behind them in Go's scheduler, which knows no organizations. So they wait in the queue, which does.
+		if receives%receivesPerYield == 0 {
+			runtime.Gosched()
+		}
 		batch := c.receive(ctx)
 		room.Release(int64(port.MaxReceiveBatch - len(batch)))
 		if len(batch) == 0 {

@@ -36,10 +36,12 @@ const (
 type Limiter struct {
 	budget *budget.Budget
 	// read returns a subscription's stored standing.
-	read      func(context.Context, subscription.Key) (Standing, error)
-	standings lru.Cache[subscription.Key, Standing]
+	read func(context.Context, subscription.Key) (Standing, error)
 
-	mu sync.Mutex
+	// mu guards standings too. The cache's own lock has readers and writers take turns, so a
+	// dispatcher that asks about thousands of subscriptions would wait for the scheduler at each.
+	mu        sync.Mutex
+	standings lru.Cache[subscription.Key, Standing]
 	// windows holds only the subscriptions that someone is sending to or waiting for.
 	windows map[subscription.Key]*window
 }
@@ -53,7 +55,7 @@ func NewLimiter(b *budget.Budget, read func(context.Context, subscription.Key) (
 // Acquire returns room for n requests, which the caller must Release, or nil if they must come again
 // later. A manual request may go beyond the window, since its client is finding out whether the receiver works.
 func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manual bool) (*Room, error) {
-	standing, known := l.standings.Get(sub)
+	standing, known := l.standing(sub)
 	if !known {
 		// While the process has room to spare, the standing makes no difference and is not worth a read.
 		if room := l.acquire(ctx, sub, Standing{}, n, manual, 0); room != nil {
@@ -69,7 +71,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 	if room != nil || standing.Speed != Untried {
 		return room, nil
 	}
-	standing, _ = l.standings.Get(sub)
+	standing, _ = l.standing(sub)
 	if standing.Speed == Untried {
 		return nil, nil
 	}
@@ -79,7 +81,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 // DeferralsWithoutRoom returns the deferrals by which a message backs off, once it has waited that long for room in vain.
 // They are kept low, or the backoff would outlast the shortage by minutes.
 func (l *Limiter) DeferralsWithoutRoom(sub subscription.Key, d Deferrals, waited time.Duration) Deferrals {
-	standing, _ := l.standings.Peek(sub)
+	standing, _ := l.standing(sub)
 	switch {
 	case waited >= LimiterWait:
 		return 0 // the wait itself paces it
@@ -105,24 +107,40 @@ func (l *Limiter) Note(sub subscription.Key, standing Standing) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.standings.Add(sub, standing)
-	if w := l.windows[sub]; w != nil {
-		w.resize(standing.Window())
-	}
+	l.resizeWindow(sub, standing)
 }
 
 // IsPrompt reports whether the receiver was prompt when the limiter last heard of it.
 func (l *Limiter) IsPrompt(sub subscription.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	standing, _ := l.standings.Peek(sub)
 	return standing.Speed == Prompt
 }
 
+func (l *Limiter) standing(sub subscription.Key) (_ Standing, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.standings.Get(sub)
+}
+
 // learn is Note for a standing that was read, and that one which was noted meanwhile overrules.
 func (l *Limiter) learn(sub subscription.Key, stored Standing) Standing {
-	if noted, ok := l.standings.Get(sub); ok {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	noted, found, _ := l.standings.PeekOrAdd(sub, stored)
+	if found {
 		return noted
 	}
-	l.Note(sub, stored)
+	l.resizeWindow(sub, stored)
 	return stored
+}
+
+// resizeWindow is called with mu held.
+func (l *Limiter) resizeWindow(sub subscription.Key, standing Standing) {
+	if w := l.windows[sub]; w != nil {
+		w.resize(standing.Window())
+	}
 }
 
 func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing Standing, n int, manual bool, wait time.Duration) *Room {
@@ -170,7 +188,7 @@ func (l *Limiter) HoldBody(sub subscription.Key, bytes int) (release func(), ok 
 	if bytes <= smallBody {
 		return func() {}, true
 	}
-	standing, _ := l.standings.Get(sub)
+	standing, _ := l.standing(sub)
 	holder := holderOf(sub, standing)
 	if standing.Speed == Prompt {
 		holder.Member = "prompt receivers" // as one member, they leave the organization room for its own requests
