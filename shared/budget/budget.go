@@ -13,6 +13,8 @@ const DefaultMemory = 512 << 20
 const (
 	// otherFiles covers the standard streams, listeners, DNS lookups and the like.
 	otherFiles = 32
+	// maxOverdraft is what a message of ten requests can take beyond a pool's size.
+	maxOverdraft = 9
 	// receiverBytes is about what a request to a receiver takes besides its body: stacks, and TLS's buffers.
 	receiverBytes = 48 << 10
 	// filesPerReceiver is two because a request looks up, and may dial, IPv4 and IPv6 side by side.
@@ -76,11 +78,11 @@ func New(memory int64, files int) *Budget {
 		Work:      NewPool(memory/5, 0.6),
 		Requests:  NewPool(memory/memoryPerRequest, 0.875),
 		Clients:   NewPool(clients, 0.875),
-		Receivers: NewPool(receivers, 0.75),
+		Receivers: NewPoolWithOverdraft(receivers-maxOverdraft, 0.75),
 		CPU:       NewPool(cores/2, 0.75),
 		Schemas:   NewPool(cores/2, 0.75),
 		Publishes: NewPool(publishBytesPerCore*cores, 0.75),
-		Workers:   NewPool(workersPerCore*cores, 0.75),
+		Workers:   NewPoolWithOverdraft(workersPerCore*cores, 0.75),
 		Requeues:  NewPool(requeuesPerCore*cores, 0.75),
 		Ranges:    NewPool(max(memory/rangeMemory, 4), 0.75),
 

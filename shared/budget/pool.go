@@ -25,6 +25,8 @@ type Holder struct {
 type Pool struct {
 	size  int64
 	share float64
+	// overdraft lets a member that holds nothing take what it asks for as soon as there is any room.
+	overdraft bool
 	// shortage is of what the pool stands for. During one, an organization gets only its ration.
 	shortage func() Shortage
 
@@ -56,6 +58,14 @@ func NewPool(size int64, share float64) *Pool {
 	return &Pool{size: max(size, 1), share: share, shortage: func() Shortage { return 0 }}
 }
 
+// NewPoolWithOverdraft is NewPool for requests of a few units each. The pool, and each organization's share, may be overdrawn
+// by one request. Otherwise a backlog of requests for one would take each unit as it came free, and larger ones would starve.
+func NewPoolWithOverdraft(size int64, share float64) *Pool {
+	p := NewPool(size, share)
+	p.overdraft = true
+	return p
+}
+
 // Size is how much the pool has in all.
 func (p *Pool) Size() int64 { return p.size }
 
@@ -68,15 +78,6 @@ func (p *Pool) Held() int64 {
 
 // Free is how much of the pool is left now.
 func (p *Pool) Free() int64 { return p.size - p.Held() }
-
-// Waiting is how many of the holder's calls are waiting now.
-func (p *Pool) Waiting(holder Holder) int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	member := p.account(holder)
-	defer member.forgetIfIdle()
-	return member.waiting.Len()
-}
 
 // TryAcquire takes n if it can without waiting. If so, the caller must Release it.
 func (p *Pool) TryAcquire(holder Holder, n int64) bool {
@@ -174,7 +175,11 @@ func (p *Pool) isPastRation(a *account, n int64) bool {
 }
 
 func (p *Pool) take(member *account, n int64) bool {
-	ok := p.fits(member, n)
+	needed := n
+	if p.overdraft && member.held == 0 {
+		needed = 1
+	}
+	ok := p.fits(member, needed)
 	if ok {
 		member.add(n)
 	}

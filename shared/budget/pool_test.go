@@ -57,6 +57,22 @@ func TestALargeRequestIsMetWhenItsHolderHasNothingElse(t *testing.T) {
 	}
 }
 
+func TestAnOverdraftIsOneRequestAtMost(t *testing.T) {
+	p := NewPoolWithOverdraft(64, 0.5)
+	for i := range 100 {
+		p.TryAcquire(Holder{"noisy", fmt.Sprint(i)}, 10)
+	}
+	if p.Held() != 40 {
+		t.Errorf("the organization holds %d, want its 32 rounded up to 40", p.Held())
+	}
+	for i := range 100 {
+		p.TryAcquire(Holder{Org: fmt.Sprint(i)}, 10)
+	}
+	if p.Held() != 70 {
+		t.Errorf("all hold %d, want the pool's 64 rounded up to 70", p.Held())
+	}
+}
+
 func TestWaitersAreServedRoundRobin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := NewPool(1, 0.5)

@@ -63,6 +63,8 @@ func ForLambda(memory int64) (*Budget, error) {
 
 // FitToLambda changes a new budget into a function's. That has no clients' connections, and works
 // on one batch of messages at a time, whose requests all find room whoever they are for.
+// Its long jobs never rest, since nobody else is waiting and the time is billed.
 func (b *Budget) FitToLambda() {
 	b.Receivers, b.Workers, b.IdleReceivers = NewPool(batchRequests, 1), NewPool(batchRequests, 1), maxIdleReceivers
+	b.CPU = NewPool(b.CPU.size, b.CPU.share)
 }

@@ -32,7 +32,7 @@ const (
 //
 // In the budget's pools, a subscription whose receiver is prompt is a member of its own. All of an organization's
 // untried ones are one member, and its slow and stalling ones another, so however many hang, the prompt ones find room.
-// Few of a member's messages wait, and none of a stalling receiver's, so hanging ones keep few in flight for nothing.
+// Few of those two members' messages wait, so hanging receivers keep few in flight for nothing.
 type Limiter struct {
 	budget *budget.Budget
 	// read returns a subscription's stored standing.
@@ -44,21 +44,24 @@ type Limiter struct {
 	standings lru.Cache[subscription.Key, Standing]
 	// windows holds only the subscriptions that someone is sending to or waiting for.
 	windows map[subscription.Key]*window
+	// waiting counts the messages that wait for a connection, and has no entry for zero.
+	waiting map[waitingKey]int
 }
 
 // NewLimiter returns a limiter that calls read for the standings that it has not been told.
 func NewLimiter(b *budget.Budget, read func(context.Context, subscription.Key) (Standing, error)) *Limiter {
 	standings := lru.New[subscription.Key, Standing](rememberedStandings)
-	return &Limiter{budget: b, read: read, standings: standings, windows: map[subscription.Key]*window{}}
+	return &Limiter{budget: b, read: read, standings: standings, windows: map[subscription.Key]*window{}, waiting: map[waitingKey]int{}}
 }
 
 // Acquire returns room for n requests, which the caller must Release, or nil if they must come again
 // later. A manual request may go beyond the window, since its client is finding out whether the receiver works.
 func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manual bool) (*Room, error) {
+	deadline := time.Now().Add(LimiterWait)
 	standing, known := l.standing(sub)
 	if !known {
 		// While the process has room to spare, the standing makes no difference and is not worth a read.
-		if room := l.acquire(ctx, sub, Standing{}, n, manual, 0); room != nil {
+		if room := l.acquire(ctx, sub, Standing{}, n, manual, time.Time{}); room != nil {
 			return room, nil
 		}
 		stored, err := l.read(ctx, sub)
@@ -67,7 +70,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 		}
 		standing = l.learn(sub, stored)
 	}
-	room := l.acquire(ctx, sub, standing, n, manual, LimiterWait)
+	room := l.acquire(ctx, sub, standing, n, manual, deadline)
 	if room != nil || standing.Speed != Untried {
 		return room, nil
 	}
@@ -75,7 +78,7 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 	if standing.Speed == Untried {
 		return nil, nil
 	}
-	return l.acquire(ctx, sub, standing, n, manual, LimiterWait), nil // its first answer came during the wait
+	return l.acquire(ctx, sub, standing, n, manual, deadline), nil // its first answer came during the wait
 }
 
 // DeferralsWithoutRoom returns the deferrals by which a message backs off, once it has waited that long for room in vain.
@@ -83,10 +86,10 @@ func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manu
 func (l *Limiter) DeferralsWithoutRoom(sub subscription.Key, d Deferrals, waited time.Duration) Deferrals {
 	standing, _ := l.standing(sub)
 	switch {
-	case waited >= LimiterWait:
-		return 0 // the wait itself paces it
 	case standing.Speed == Stalling:
 		return d // its messages are many, and would find no room next time either
+	case waited >= LimiterWait:
+		return 0 // the wait itself paces it
 	}
 	return min(d, maxDeferralsForRoom)
 }
@@ -143,18 +146,18 @@ func (l *Limiter) resizeWindow(sub subscription.Key, standing Standing) {
 	}
 }
 
-func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing Standing, n int, manual bool, wait time.Duration) *Room {
-	r := &Room{limiter: l, sub: sub, window: l.openWindow(sub, standing), holder: holderOf(sub, standing)}
-	deadline := time.Now().Add(wait)
-	windowDeadline, connectionDeadline := deadline, deadline
+// acquire doesn't wait if the deadline is zero.
+func (l *Limiter) acquire(ctx context.Context, sub subscription.Key, standing Standing, n int, manual bool, deadline time.Time) *Room {
+	r := &Room{limiter: l, sub: sub, speed: standing.Speed, window: l.openWindow(sub, standing), holder: holderOf(sub, standing)}
+	windowDeadline := deadline
 	switch {
-	case manual || wait == 0:
+	case manual || deadline.IsZero():
 	case standing.Speed == Untried:
 		windowDeadline = r.window.openedAt.Add(QuickLatency)
 	case standing.Speed == Stalling:
-		windowDeadline, connectionDeadline = time.Time{}, time.Time{}
+		windowDeadline = time.Time{}
 	}
-	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeConnections(ctx, n, manual, connectionDeadline) && r.takeWorkers(ctx, n, deadline) {
+	if r.takePlaces(ctx, n, manual, windowDeadline) && r.takeConnections(ctx, n, manual, deadline) && r.takeWorkers(ctx, n, deadline) {
 		return r
 	}
 	r.Release()

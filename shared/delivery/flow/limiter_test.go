@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,7 +23,7 @@ type limiterTest struct {
 func withLimiter(t *testing.T, test func(limiterTest)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := budget.New(budget.DefaultMemory, 4096)
-		b.Receivers, b.Workers = budget.NewPool(100, 0.75), budget.NewPool(128, 0.75)
+		b.Receivers, b.Workers = budget.NewPoolWithOverdraft(100, 0.75), budget.NewPoolWithOverdraft(128, 0.75)
 		stored := map[subscription.Key]Standing{}
 		read := func(_ context.Context, sub subscription.Key) (Standing, error) { return stored[sub], nil }
 		test(limiterTest{t, NewLimiter(b, read), stored})
@@ -115,42 +116,62 @@ func TestASlowReceiverWaitsForItsWindow(t *testing.T) {
 	})
 }
 
-func TestNewAndSlowReceiversGetATurnBesideABacklogForPromptOnes(t *testing.T) {
-	for _, speed := range []Speed{Untried, Slow} {
-		withLimiter(t, func(l limiterTest) {
-			var backlog errgroup.Group
-			for i := range 300 {
-				sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i % 10)}
-				l.Note(sub, Standing{Prompt, 50})
-				backlog.Go(func() error {
-					room, err := l.Acquire(l.Context(), sub, 10, false)
-					if room != nil {
-						time.Sleep(100 * time.Millisecond)
-						room.Release()
-					}
-					return err
-				})
-			}
-			synctest.Wait()
-			l.Note(someone, Standing{Speed: speed})
-			started := time.Now()
-			room, err := l.Acquire(l.Context(), someone, 10, false)
-			if waited := time.Since(started); room == nil || waited > 300*time.Millisecond {
-				t.Errorf("speed %d: got %t after %s (%v), want room once the ten others have had a turn", speed, room != nil, waited, err)
-			}
-			if err := backlog.Wait(); err != nil {
-				t.Error(err)
+// keepBusy has each of that many subscriptions ask for n requests of about 100 ms, again and again until stop.
+func (l limiterTest) keepBusy(subscriptions, n int, speed Speed) (stop func()) {
+	ctx, cancel := context.WithCancel(l.Context())
+	var backlog sync.WaitGroup
+	for i := range subscriptions {
+		sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i)}
+		l.Note(sub, Standing{speed, 50})
+		backlog.Go(func() {
+			for ctx.Err() == nil {
+				room, _ := l.Acquire(ctx, sub, n, false) // its standing is known, so nothing is read
+				time.Sleep(100*time.Millisecond + time.Duration(i)*time.Microsecond)
+				if room != nil {
+					room.Release()
+				}
 			}
 		})
 	}
+	synctest.Wait()
+	return func() {
+		cancel()
+		backlog.Wait()
+	}
 }
 
-func TestOnlyFiftyMessagesOfNewOrSlowReceiversWaitForAConnection(t *testing.T) {
-	for _, speed := range []Speed{Untried, Slow} {
+func TestEveryReceiverGetsATurnBesideItsOrganizationsBacklog(t *testing.T) {
+	backlogs := []struct {
+		subscriptions, requests int
+		speed                   Speed
+		others                  []Speed
+	}{
+		{14, 10, Prompt, []Speed{Untried, Prompt, Slow, Stalling}},
+		{140, 1, Prompt, []Speed{Untried, Prompt, Slow, Stalling}},
+		{140, 1, Slow, []Speed{Untried, Prompt, Stalling}},
+		{140, 1, Stalling, []Speed{Untried, Prompt, Slow}},
+	}
+	for _, backlog := range backlogs {
+		for _, speed := range backlog.others {
+			withLimiter(t, func(l limiterTest) {
+				defer l.keepBusy(backlog.subscriptions, backlog.requests, backlog.speed)()
+				l.Note(someone, Standing{Speed: speed})
+				started := time.Now()
+				room, err := l.Acquire(l.Context(), someone, 10, false)
+				if waited := time.Since(started); room == nil || waited > 300*time.Millisecond {
+					t.Errorf("speed %d beside %+v: got %t after %s (%v), want room once the others have had a turn", speed, backlog, room != nil, waited, err)
+				}
+			})
+		}
+	}
+}
+
+func TestFewMessagesOfNewSlowOrStallingReceiversWaitForAConnection(t *testing.T) {
+	for speed, mayWait := range map[Speed]int{Untried: 50, Slow: 50, Stalling: 10} {
 		withLimiter(t, func(l limiterTest) {
 			l.budget.Receivers.TryAcquire(budget.Holder{Org: "crowd"}, 100)
 			var waiting errgroup.Group
-			for i := range 50 {
+			for i := range mayWait {
 				sub := subscription.Key{Org: someone.Org, ID: fmt.Sprint(i)}
 				l.Note(sub, Standing{Speed: speed})
 				waiting.Go(func() error {
@@ -166,11 +187,19 @@ func TestOnlyFiftyMessagesOfNewOrSlowReceiversWaitForAConnection(t *testing.T) {
 			if test, _ := l.Acquire(l.Context(), someone, 1, true); test == nil {
 				t.Error("a test send didn't wait")
 			}
-			if err := waiting.Wait(); err != nil || l.budget.Receivers.Held() != 51 {
-				t.Errorf("%d got a connection (%v), want the 50 and the test send", l.budget.Receivers.Held(), err)
+			if err := waiting.Wait(); err != nil || l.budget.Receivers.Held() != int64(mayWait+1) || len(l.waiting) > 0 {
+				t.Errorf("%d got a connection (%v) and %v wait, want the %d and the test send", l.budget.Receivers.Held(), err, l.waiting, mayWait)
 			}
 		})
 	}
+}
+
+func TestAFirstAnswerDuringTheWaitDoesNotLengthenIt(t *testing.T) {
+	withLimiter(t, func(l limiterTest) {
+		l.budget.Receivers.TryAcquire(budget.Holder{Org: "crowd"}, 100)
+		time.AfterFunc(time.Second, func() { l.Note(someone, Standing{Prompt, 20}) })
+		l.want(someone, 1, false, 10*time.Second)
+	})
 }
 
 func TestTheBackoffWithoutRoomGrowsLongOnlyForAStallingReceiver(t *testing.T) {
@@ -183,6 +212,7 @@ func TestTheBackoffWithoutRoomGrowsLongOnlyForAStallingReceiver(t *testing.T) {
 		{Slow, 9 * time.Second, 32 * time.Second},
 		{Slow, 10 * time.Second, time.Second},
 		{Stalling, 0, 5 * time.Minute},
+		{Stalling, 10 * time.Second, 5 * time.Minute},
 	}
 	withLimiter(t, func(l limiterTest) {
 		for _, c := range cases {

@@ -8,14 +8,22 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// maxWaiting is how many of one member's messages may wait for a connection. A prompt receiver's window allows no
-// more. A thousand untried or slow ones that all waited would take all of their organization's messages in flight.
-const maxWaiting = MaxConcurrency
+// maxWaiting is how many of an organization's messages may wait for a connection, by their receivers' speed.
+// A thousand untried or slow receivers that all waited would take all of its messages in flight.
+// Stalling ones must have a few places, or a backlog for slow ones would keep them from ever showing that they have recovered.
+var maxWaiting = map[Speed]int{Untried: 50, Slow: 50, Stalling: 10}
+
+// A waitingKey is what waiting messages are counted by.
+type waitingKey struct {
+	org   string
+	speed Speed
+}
 
 // Room is what some requests to one subscription have taken of the process.
 type Room struct {
 	limiter *Limiter
 	sub     subscription.Key
+	speed   Speed
 	window  *window
 	holder  budget.Holder
 
@@ -87,13 +95,41 @@ func (r *Room) takeWorkers(ctx context.Context, n int, deadline time.Time) bool 
 }
 
 func (r *Room) takeConnections(ctx context.Context, n int, manual bool, deadline time.Time) bool {
-	receivers := r.limiter.budget.Receivers
-	ok := receivers.TryAcquire(r.holder, int64(n)) ||
-		(manual || receivers.Waiting(r.holder) < maxWaiting) && r.await(ctx, receivers, n, deadline)
+	ok := r.limiter.budget.Receivers.TryAcquire(r.holder, int64(n)) || r.awaitConnections(ctx, n, manual, deadline)
 	if ok {
 		r.connections = n
 	}
 	return ok
+}
+
+func (r *Room) awaitConnections(ctx context.Context, n int, manual bool, deadline time.Time) bool {
+	l, key := r.limiter, waitingKey{r.sub.Org, r.speed}
+	if !manual && r.speed != Prompt {
+		if !l.startWaiting(key) {
+			return false
+		}
+		defer l.stopWaiting(key)
+	}
+	return r.await(ctx, l.budget.Receivers, n, deadline)
+}
+
+func (l *Limiter) startWaiting(key waitingKey) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting[key] == maxWaiting[key.speed] {
+		return false
+	}
+	l.waiting[key]++
+	return true
+}
+
+func (l *Limiter) stopWaiting(key waitingKey) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting[key]--
+	if l.waiting[key] == 0 {
+		delete(l.waiting, key)
+	}
 }
 
 // await takes a timer, so its callers try without it first.
