@@ -55,7 +55,7 @@ var crowds = []crowd{
 	{name: "… with `Idempotency-Key`", publishing: publishing{batch: 1, keyed: true}, tasks: 1, publishers: 512, duration: time.Second},
 	{name: "Four containers, one event each", publishing: publishing{batch: 1}, tasks: 4, publishers: 1024, duration: time.Second},
 	{name: "Ten containers, one event each", publishing: publishing{batch: 1}, tasks: 10, publishers: 1024, duration: time.Second},
-	{name: "One container, batches of 500", publishing: publishing{batch: 500}, tasks: 1, publishers: 200, duration: 5 * time.Second, overload: true},
+	{name: "One container, batches of 500", publishing: publishing{batch: 500}, tasks: 1, publishers: 500, duration: 5 * time.Second, overload: true},
 }
 
 func TestCeiling(t *testing.T) {
