@@ -80,12 +80,12 @@ func (s *Snapshot[T]) Members() []*T {
 
 // Under yields the members that one of the roster's indexes has under key, in the order of their ids.
 func (s *Snapshot[T]) Under(index *Index[T], key string) iter.Seq[*T] {
-	return s.treeOf(index).from(key, func(other string) bool { return other == key })
+	return s.treeOf(index).From(key, func(other string) bool { return other == key })
 }
 
 // UnderPrefix yields the members whose key in one of the roster's indexes begins with prefix.
 func (s *Snapshot[T]) UnderPrefix(index *Index[T], prefix string) iter.Seq[*T] {
-	return s.treeOf(index).from(prefix, func(key string) bool { return strings.HasPrefix(key, prefix) })
+	return s.treeOf(index).From(prefix, func(key string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 func (s *Snapshot[T]) treeOf(index *Index[T]) tree[T] {
@@ -122,9 +122,9 @@ func (s *Snapshot[T]) footprint() int64 {
 
 // clone returns a snapshot that may be changed until it is shared.
 func (s *Snapshot[T]) clone() *Snapshot[T] {
-	c := &Snapshot[T]{byID: s.byID.clone(), bytes: s.bytes, revision: s.revision.clone()}
+	c := &Snapshot[T]{byID: s.byID.Copy(), bytes: s.bytes, revision: s.revision.clone()}
 	for _, x := range s.indexed {
-		c.indexed = append(c.indexed, indexed[T]{x.Index, x.clone()})
+		c.indexed = append(c.indexed, indexed[T]{x.Index, x.Copy()})
 	}
 	return c
 }

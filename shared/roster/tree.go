@@ -24,8 +24,8 @@ type tree[T any] interface {
 	Ascend(btree.ItemIteratorG[entry[T]])
 	ReplaceOrInsert(entry[T]) (entry[T], bool)
 	Delete(entry[T]) (entry[T], bool)
-	clone() tree[T]
-	from(key string, passes func(key string) bool) iter.Seq[*T]
+	Copy() tree[T]
+	From(key string, passes func(key string) bool) iter.Seq[*T]
 }
 
 type bTree[T any] struct{ *btree.BTreeG[entry[T]] }
@@ -53,15 +53,15 @@ func byKeyAndID[T any](a, b entry[T]) bool {
 	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.id(), b.id())) < 0
 }
 
-// clone is safe beside other readers. Clone itself is not: it marks its receiver's nodes as shared, by
+// Copy is safe beside other readers. Clone is not: it marks its receiver's nodes as shared, by
 // writing to the receiver. A tree that is never changed again needs no such mark, so a copy takes it.
-func (t bTree[T]) clone() tree[T] {
+func (t bTree[T]) Copy() tree[T] {
 	receiver := *t.BTreeG
 	return bTree[T]{receiver.Clone()}
 }
 
-// from yields the members from a key on, for as long as their keys pass.
-func (t bTree[T]) from(key string, passes func(key string) bool) iter.Seq[*T] {
+// From yields the members from a key on, for as long as their keys pass.
+func (t bTree[T]) From(key string, passes func(key string) bool) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		t.AscendGreaterOrEqual(entry[T]{key: key}, func(e entry[T]) bool { return passes(e.key) && yield(e.member.value) })
 	}

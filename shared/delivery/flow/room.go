@@ -9,7 +9,7 @@ import (
 )
 
 // maxWaiting is how many of an organization's messages may wait for a connection, by their receivers' speed.
-// A thousand untried or slow receivers that all waited would take all of its messages in flight.
+// A prompt receiver's window is limit enough, but a thousand others that all waited would take all of its organization's messages in flight.
 // Stalling ones must have a few places, or a backlog for slow ones would keep them from ever showing that they have recovered.
 var maxWaiting = map[Speed]int{Untried: 50, Slow: 50, Stalling: 10}
 
