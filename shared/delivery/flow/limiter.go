@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// LimiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
-	LimiterWait = 10 * time.Second
+	// limiterWait is the longest that Acquire waits. It leaves time for the attempt itself within a Lambda's minute.
+	limiterWait = 10 * time.Second
 	// maxDeferralsForRoom is a backoff of 32 s.
 	maxDeferralsForRoom = 5
 	// busyTime is how long a request counts as work for the processor. After that, it is waiting for its receiver.
@@ -57,7 +57,7 @@ func NewLimiter(b *budget.Budget, read func(context.Context, subscription.Key) (
 // Acquire returns room for n requests, which the caller must Release, or nil if they must come again
 // later. A manual request may go beyond the window, since its client is finding out whether the receiver works.
 func (l *Limiter) Acquire(ctx context.Context, sub subscription.Key, n int, manual bool) (*Room, error) {
-	deadline := time.Now().Add(LimiterWait)
+	deadline := time.Now().Add(limiterWait)
 	standing, known := l.standing(sub)
 	if !known {
 		// While the process has room to spare, the standing makes no difference and is not worth a read.
@@ -88,7 +88,7 @@ func (l *Limiter) DeferralsWithoutRoom(sub subscription.Key, d Deferrals, waited
 	switch {
 	case standing.Speed == Stalling:
 		return d // its messages are many, and would find no room next time either
-	case waited >= LimiterWait:
+	case waited >= limiterWait:
 		return 0 // the wait itself paces it
 	}
 	return min(d, maxDeferralsForRoom)

@@ -112,7 +112,7 @@ func TestASlowReceiverWaitsForItsWindow(t *testing.T) {
 	withLimiter(t, func(l limiterTest) {
 		l.Note(someone, Standing{Slow, 50})
 		l.want(someone, 50, true, 0)
-		l.want(someone, 1, false, LimiterWait)
+		l.want(someone, 1, false, limiterWait)
 	})
 }
 
