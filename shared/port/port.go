@@ -16,6 +16,8 @@ type Backend struct {
 	Tables Tables
 	Queues Queues
 	Sealer Sealer
+	// Scrubber is nil if the backend keeps nothing of a value that was replaced or deleted, apart from backups.
+	Scrubber Scrubber
 	// Shared says that other processes may write to the same tables, so a
 	// reader that waits for a change has to poll.
 	Shared bool
@@ -28,6 +30,19 @@ type Sealer interface {
 	// Open reverses Seal, in any process of the same deployment. It fails if
 	// the label differs or the bytes were changed.
 	Open(ctx context.Context, label string, sealed []byte) ([]byte, error)
+}
+
+// A Prefix stands for the items of a table whose partitions begin with some text.
+type Prefix struct {
+	Table     Table
+	Partition string
+}
+
+// A Scrubber removes what a backend's files still hold of old values.
+type Scrubber interface {
+	// Scrub returns once no file holds a value that, before the call, was replaced in
+	// or deleted from an item under one of the prefixes, or deleted from a queue.
+	Scrub(ctx context.Context, prefixes ...Prefix) error
 }
 
 var (

@@ -73,11 +73,20 @@ type Write struct {
 	// If Conditional is set, the stored item's version must be Expect.
 	Conditional bool
 	Expect      Version
+	// Quiet keeps a put out of the change stream.
+	Quiet bool
 }
 
 // Put stores value under key, as a new version.
 func Put(key Key, value []byte) Write {
 	return Write{Action: ActionPut, Item: Item{Key: key, Version: NewVersion(), Value: value}}
+}
+
+// Rewrite replaces the value of an item that is still as it was read. The item keeps its expiry, and the change stream leaves the write out.
+func Rewrite(item Item, value []byte) Write {
+	write := Put(item.Key, value).If(item.Version).Until(item.Expires)
+	write.Quiet = true
+	return write
 }
 
 // Delete removes the item, if there is one.

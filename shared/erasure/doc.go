@@ -1,0 +1,2 @@
+// Package erasure removes events' data, or a whole organization, from all that the service stores.
+package erasure
