@@ -43,14 +43,18 @@ func Changes(handle func(context.Context, []port.Item) error) func(context.Conte
 	}
 }
 
-// itemsOf returns the items that were put. One that Eventail did not write is
-// left out, since retrying it would only block the shard.
+// itemsOf returns the items that were put, unless quietly. One that Eventail
+// did not write is left out, since retrying it would only block the shard.
 func itemsOf(ctx context.Context, records []events.DynamoDBEventRecord) (items []port.Item, sequences []string) {
 	for _, record := range records {
 		if record.EventName == string(events.DynamoDBOperationTypeRemove) {
 			continue
 		}
-		item, err := decodeRow(record.Change.NewImage).Item(port.Log)
+		row := decodeRow(record.Change.NewImage)
+		if row.Quiet {
+			continue
+		}
+		item, err := row.Item(port.Log)
 		if err != nil {
 			slog.ErrorContext(ctx, "skipping a foreign item in the log table",
 				"sequence", record.Change.SequenceNumber, "error", err)

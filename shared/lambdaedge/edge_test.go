@@ -68,6 +68,23 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func TestChangesLeavesOutARewrite(t *testing.T) {
+	modified := func(partition, more string) string {
+		return `{"eventName":"MODIFY","dynamodb":{"NewImage":{"p":{"S":"` + partition + `"},"s":{"S":"-"},"v":{"N":"1"}` + more + `}}}`
+	}
+	var passed []string
+	handler := lambda.NewHandler(Changes(func(_ context.Context, items []port.Item) error {
+		for _, item := range items {
+			passed = append(passed, item.Partition)
+		}
+		return nil
+	}))
+	batch := `{"Records":[` + modified("rewritten", `,"q":{"N":"1"}`) + "," + modified("replaced", "") + `]}`
+	if _, err := handler.Invoke(t.Context(), []byte(batch)); err != nil || !slices.Equal(passed, []string{"replaced"}) {
+		t.Errorf("passed %q, %v, want only the item that was replaced", passed, err)
+	}
+}
+
 func TestMessages(t *testing.T) {
 	const group = "sub_06637c25f38168zvipuwohka"
 	body := func(id, eventType string) string {

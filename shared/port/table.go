@@ -155,5 +155,8 @@ type Changes interface {
 	// once and in no promised order, until ctx ends; then it returns nil. A batch
 	// that handle fails is passed again after a pause. A later Follow, also
 	// after a restart, resumes with what was not handled.
+	//
+	// A Quiet put is not passed, and hides no earlier put. That one may be passed
+	// with its own value and version, or with those that the item has by now.
 	Follow(ctx context.Context, handle func(context.Context, []Item) error) error
 }

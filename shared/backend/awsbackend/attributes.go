@@ -16,15 +16,18 @@ func encodeKey(key port.Key) attributes {
 	return attributes{layout.PartitionAttribute: text(key.Partition), layout.SortAttribute: text(key.Sort)}
 }
 
-func encodeItem(item port.Item) attributes {
-	row := layout.RowOf(item)
-	encoded := encodeKey(item.Key)
+func encodePut(put port.Write) attributes {
+	row := layout.RowOf(put.Item)
+	encoded := encodeKey(put.Key)
 	encoded[layout.VersionAttribute] = number(row.Version)
 	if len(row.Value) > 0 {
 		encoded[layout.ValueAttribute] = &types.AttributeValueMemberB{Value: row.Value}
 	}
 	if row.Expires != "" {
 		encoded[layout.ExpiresAttribute] = number(row.Expires)
+	}
+	if put.Quiet {
+		encoded[layout.QuietAttribute] = number("1")
 	}
 	return encoded
 }

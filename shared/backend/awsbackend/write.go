@@ -53,7 +53,7 @@ func (t *tables) writeOne(ctx context.Context, write port.Write, option func(*dy
 	// PutItem takes no request token, so a retry has to recognize its own work.
 	when = when.orVersion(write.Version)
 	_, err = t.client.PutItem(ctx, &dynamodb.PutItemInput{
-		TableName: &name, Item: encodeItem(write.Item),
+		TableName: &name, Item: encodePut(write),
 		ConditionExpression: when.expression, ExpressionAttributeValues: when.values,
 	}, option)
 	return err
@@ -79,7 +79,7 @@ func transactionStep(tableName string, write port.Write) types.TransactWriteItem
 	switch write.Action {
 	case port.ActionPut:
 		return types.TransactWriteItem{Put: &types.Put{
-			TableName: &tableName, Item: encodeItem(write.Item),
+			TableName: &tableName, Item: encodePut(write),
 			ConditionExpression: when.expression, ExpressionAttributeValues: when.values,
 		}}
 	case port.ActionDelete:

@@ -123,7 +123,7 @@ func newStep(write port.Write) step {
 	s := step{action: write.Action, conditional: write.Conditional, expect: write.Expect, key: itemKey(write.Key)}
 	if write.Action == port.ActionPut {
 		s.value = itemValue(write.Item)
-		s.streamed = write.Table == port.Log
+		s.streamed = write.Table == port.Log && !write.Quiet
 		if !write.Expires.IsZero() {
 			s.expiryKey = expiryKey(expirySeconds(write.Expires), s.key)
 		}

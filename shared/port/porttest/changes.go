@@ -17,6 +17,8 @@ func Changes(t *testing.T, tables port.Tables, changes port.Changes) {
 	s := changeSuite{tableSuite{tables}, changes}
 	t.Run("PassesEachPut", s.passesEachPut)
 	t.Run("PassesNothingElse", s.passesNothingElse)
+	t.Run("LeavesOutARewrite", s.leavesOutARewrite)
+	t.Run("PassesAPutThatWasRewritten", s.passesAPutThatWasRewritten)
 	t.Run("RepeatsAFailedBatch", s.repeatsAFailedBatch)
 	t.Run("Resumes", s.resumes)
 }
@@ -76,15 +78,21 @@ func (f *follower) passed(key port.Key) []port.Item {
 // await waits until the put's item has been passed that many times.
 func (f *follower) await(t *testing.T, put port.Write, times int) {
 	t.Helper()
+	wantItem(t, f.awaitKey(t, put.Key, times), put.Item)
+}
+
+// awaitKey waits until an item has been passed that many times, and returns it as it then was.
+func (f *follower) awaitKey(t *testing.T, key port.Key, times int) port.Item {
+	t.Helper()
 	timeout := time.After(patience)
-	for len(f.passed(put.Key)) < times {
+	for len(f.passed(key)) < times {
 		select {
 		case <-f.arrived:
 		case <-timeout:
-			t.Fatalf("%q was passed %d times, want %d", put.Key, len(f.passed(put.Key)), times)
+			t.Fatalf("%q was passed %d times, want %d", key, len(f.passed(key)), times)
 		}
 	}
-	wantItem(t, f.passed(put.Key)[times-1], put.Item)
+	return f.passed(key)[times-1]
 }
 
 func (s changeSuite) commit(t *testing.T) port.Write {
@@ -124,6 +132,39 @@ func (s changeSuite) passesNothingElse(t *testing.T) {
 	}
 	for _, item := range f.passed(deleted.Key) {
 		wantItem(t, item, deleted.Item)
+	}
+}
+
+func (s changeSuite) leavesOutARewrite(t *testing.T) {
+	f := s.follow(t, nil)
+	put := port.Put(newKey(port.Log), []byte("commit")).Until(time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))
+	s.write(t, put)
+	f.await(t, put, 1)
+
+	alone := port.Rewrite(put.Item, []byte("rewritten"))
+	s.write(t, alone)
+	inTransaction, beside := port.Rewrite(alone.Item, []byte("rewritten again")), port.Put(newKey(port.Log), nil)
+	s.write(t, inTransaction, beside)
+	f.await(t, beside, 1)
+	stored, err := s.Get(t.Context(), put.Key)
+	must(t, err)
+	wantItem(t, stored, port.Item{Key: put.Key, Version: inTransaction.Version, Value: inTransaction.Value, Expires: put.Expires})
+
+	// Both backends pass one item's changes in order, so a rewrite would come before this.
+	replaced := port.Put(put.Key, []byte("replaced"))
+	s.write(t, replaced)
+	f.await(t, replaced, 2)
+}
+
+func (s changeSuite) passesAPutThatWasRewritten(t *testing.T) {
+	put := s.commit(t)
+	rewrite := port.Rewrite(put.Item, []byte("rewritten"))
+	s.write(t, rewrite)
+
+	if passed := s.follow(t, nil).awaitKey(t, put.Key, 1); passed.Version == put.Version {
+		wantItem(t, passed, put.Item)
+	} else {
+		wantItem(t, passed, rewrite.Item)
 	}
 }
 

@@ -48,15 +48,19 @@ func (c *changes) Follow(ctx context.Context, handle func(context.Context, []por
 	return nil
 }
 
-// itemsOf returns the items that were put. One that Eventail did not write is
-// left out, since no retry could make sense of it.
+// itemsOf returns the items that were put, unless quietly. One that Eventail
+// did not write is left out, since no retry could make sense of it.
 func (c *changes) itemsOf(ctx context.Context, records []types.Record) []port.Item {
 	var items []port.Item
 	for _, record := range records {
 		if record.EventName == types.OperationTypeRemove {
 			continue
 		}
-		item, err := decodeRow(record.Dynamodb.NewImage).Item(port.Log)
+		row := decodeRow(record.Dynamodb.NewImage)
+		if row.Quiet {
+			continue
+		}
+		item, err := row.Item(port.Log)
 		if err != nil {
 			c.logger.ErrorContext(ctx, "skipping a foreign item in the log table",
 				"sequence", aws.ToString(record.Dynamodb.SequenceNumber), "error", err)

@@ -17,6 +17,7 @@ const (
 	VersionAttribute   = "v" // number
 	ValueAttribute     = "d" // binary; absent if empty
 	ExpiresAttribute   = "x" // number of Unix seconds; absent if the item never expires
+	QuietAttribute     = "q" // number; present if the item's last put was a quiet one
 )
 
 // A Row is an item's attributes, with numbers as DynamoDB spells them and an
@@ -28,6 +29,8 @@ type Row struct {
 	Version   string
 	Value     []byte
 	Expires   string
+	// Quiet has the stream's readers skip the row, since DynamoDB streams every put.
+	Quiet bool
 }
 
 // RowOf encodes an item.
@@ -59,6 +62,8 @@ func (r *Row) SetNumber(name, value string) {
 		r.Version = value
 	case ExpiresAttribute:
 		r.Expires = value
+	case QuietAttribute:
+		r.Quiet = true
 	}
 }
 
