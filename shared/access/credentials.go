@@ -17,9 +17,9 @@ const (
 	keyPrefix   = "evk_"
 	tokenPrefix = "evs_"
 
-	// Versions before keys could expire would honour such a key for ever, and they
-	// run during a deploy and after a rollback. So its secret, and those of its tokens,
-	// have expiringMark after the prefix, and are stored where those versions don't look.
+	// Versions before keys could expire would honour such a key for ever, and they run during a deploy and
+	// after a rollback. So its secret has expiringMark after the prefix, and is stored where those versions
+	// don't look. The same goes for each stream token that they would take to allow more than it does.
 	expiringMark       = "exp_"
 	expiringHashPrefix = "expiring/"
 
@@ -49,10 +49,10 @@ type keyRecord struct {
 }
 
 // NewSecret returns a new API key that doesn't expire.
-func NewSecret() string { return newSecret(keyPrefix, time.Time{}) }
+func NewSecret() string { return newSecret(keyPrefix, false) }
 
-func newSecret(prefix string, keyExpiresAt time.Time) string {
-	if !keyExpiresAt.IsZero() {
+func newSecret(prefix string, marked bool) string {
+	if marked {
 		prefix += expiringMark
 	}
 	return prefix + randomText()
@@ -76,8 +76,12 @@ func keyKey(hash string) port.Key {
 	return port.Key{Table: port.Access, Partition: "key/" + hash, Sort: port.Only}
 }
 
-// Authenticate returns whoever holds that API key.
+// Authenticate returns whoever holds that API key or access token.
 func (d *Directory) Authenticate(ctx context.Context, secret string) (*Caller, error) {
+	org, id, isToken := parseAccessToken(secret)
+	if isToken {
+		return d.authenticateToken(ctx, secret, org, id)
+	}
 	hashed := hash(secret)
 	record, ok := d.keys.Get(hashed)
 	if !ok {
@@ -88,7 +92,7 @@ func (d *Directory) Authenticate(ctx context.Context, secret string) (*Caller, e
 		}
 		d.keys.Add(hashed, record)
 	}
-	caller, err := d.holder(ctx, record.Credential)
+	caller, err := d.resume(ctx, session{Credential: record.Credential})
 	if err == nil && d.useIsStale(record) {
 		d.noteUse(ctx, secret, record)
 	}
@@ -104,21 +108,6 @@ func (d *Directory) readKey(ctx context.Context, hashed string) (keyRecord, port
 		return record, version, errBadKey
 	}
 	return record, version, nil
-}
-
-func (d *Directory) holder(ctx context.Context, credential Credential) (*Caller, error) {
-	caller, err := d.Caller(ctx, credential.Org, credential.Principal)
-	if err != nil {
-		return nil, err
-	}
-	caller.KeyID, caller.KeyExpiresAt = credential.KeyID, credential.KeyExpiresAt
-	if err := caller.checkKey(d.clock.Now()); err != nil {
-		return nil, err
-	}
-	if err := d.limits.fill(ctx, caller); err != nil {
-		return nil, err
-	}
-	return caller, nil
 }
 
 // checkKey returns a problem unless the key that the caller presented still holds.

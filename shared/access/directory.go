@@ -15,7 +15,7 @@ import (
 
 const cachedKeys = 4096
 
-// A Directory stores organizations, principals, keys and stream tokens.
+// A Directory stores organizations, principals, keys and tokens.
 type Directory struct {
 	tables     port.Tables
 	clock      port.Clock
@@ -102,13 +102,6 @@ func (p Principals) Exists(ref Ref) bool {
 	return ok && !principal.Deleted
 }
 
-// Refresh returns a caller with its present permissions, unless its key was revoked or has expired.
-func (p Principals) Refresh(caller *Caller) (*Caller, bool) {
-	now := p.Caller(caller.Ref)
-	now.KeyID, now.KeyExpiresAt, now.OrgLimits = caller.KeyID, caller.KeyExpiresAt, caller.OrgLimits
-	return now, now.checkKey(p.at) == nil
-}
-
 func (p Principals) find(ref Ref) (*Principal, bool) {
 	if principal, ok := p.snapshot.Get(ref.ID()); ok && principal.Ref == ref {
 		return principal, true
@@ -129,10 +122,18 @@ func (d *Directory) Caller(ctx context.Context, org string, ref Ref) (*Caller, e
 }
 
 // Named looks up whichever principal has that id now, for work that it does without a key.
-func (d *Directory) Named(ctx context.Context, org, id string) (*Caller, error) {
+func (d *Directory) Named(ctx context.Context, orgID, id string) (*Caller, error) {
+	errMissing := problem.New(problem.CodeNotFound, "principal_missing", "the organization %q has no principal %q", orgID, id)
+	org, err := d.Resolve(ctx, orgID)
+	if problem.Is(err, problem.CodeNotFound) {
+		return nil, errMissing
+	}
+	if err != nil {
+		return nil, err
+	}
 	principal, err := d.principals.Get(ctx, org, id)
 	if errors.Is(err, port.ErrNotFound) {
-		return nil, problem.New(problem.CodeNotFound, "principal_missing", "the organization %q has no principal %q", org, id)
+		return nil, errMissing
 	}
 	if err != nil {
 		return nil, err
@@ -146,7 +147,7 @@ func (d *Directory) Named(ctx context.Context, org, id string) (*Caller, error) 
 
 func (d *Directory) callerOf(ctx context.Context, org string, principal *Principal) (caller *Caller, err error) {
 	caller = &Caller{Org: org, Principal: principal}
-	if principal.Has(Everything) && !principal.unscoped() {
+	if principal.Has(ReadSubscriptions) && !principal.unscoped() {
 		caller.peers, err = d.Principals(ctx, org)
 	}
 	return caller, err

@@ -36,7 +36,7 @@ type KeyOptions struct {
 }
 
 func (o KeyOptions) check(now time.Time) error {
-	if err := checkLabel("label", o.Label); err != nil {
+	if err := CheckLabel("label", o.Label); err != nil {
 		return err
 	}
 	if o.ExpiresAt != nil && !o.ExpiresAt.After(now) {
@@ -45,8 +45,8 @@ func (o KeyOptions) check(now time.Time) error {
 	return nil
 }
 
-// checkLabel returns a problem, naming field, unless label is fit to show in a list.
-func checkLabel(field, label string) error {
+// CheckLabel returns a problem, naming field, unless label is fit to show in a list.
+func CheckLabel(field, label string) error {
 	switch {
 	case utf8.RuneCountInString(label) > maxLabelLength:
 		return problem.Field(field, "may be up to %d characters long", maxLabelLength)
@@ -72,7 +72,7 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 	if options.ExpiresAt != nil {
 		record.KeyExpiresAt = *options.ExpiresAt
 	}
-	secret = newSecret(keyPrefix, record.KeyExpiresAt)
+	secret = newSecret(keyPrefix, options.ExpiresAt != nil)
 	err = d.principals.Update(ctx, caller.Org, func(e *edit) error {
 		principal, err := caller.managed(e.Snapshot, principalID)
 		if err != nil {
@@ -82,7 +82,7 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 		if err != nil {
 			return err
 		}
-		if err := caller.checkMayActAs(principal); err != nil {
+		if err := caller.checkMayActWith(principal.Limits); err != nil {
 			return err
 		}
 		if len(principal.Keys) >= maxKeys {
@@ -132,7 +132,7 @@ func (d *Directory) Keys(ctx context.Context, caller *Caller, principalID string
 	return details, nil
 }
 
-// RevokeKey ends a key, and the stream tokens that it minted.
+// RevokeKey ends a key, and the tokens that it minted.
 func (d *Directory) RevokeKey(ctx context.Context, caller *Caller, principalID, keyID string) error {
 	return d.principals.Update(ctx, caller.Org, func(e *edit) error {
 		before, err := caller.managed(e.Snapshot, principalID)

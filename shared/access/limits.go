@@ -84,9 +84,9 @@ func (c *Caller) changeLimits(limits Limits, change LimitsChange) (Limits, error
 	return limits, nil
 }
 
-// checkMayActAs refuses the caller a key that would take it past its own limits.
-func (c *Caller) checkMayActAs(p *Principal) error {
-	for i, field := range p.Limits.fields() {
+// checkMayActWith refuses the caller the use of a principal whose limits would take it past its own.
+func (c *Caller) checkMayActWith(limits Limits) error {
+	for i, field := range limits.fields() {
 		own := *c.Limits.fields()[i]
 		if looser(*field, own) {
 			return problem.New(problem.CodeForbidden, "exceeds_caller",

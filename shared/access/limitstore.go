@@ -31,7 +31,7 @@ type limitStore struct {
 
 	// mu makes comparing and replacing an entry of orgs one step.
 	mu   sync.Mutex
-	orgs lru.Cache[string, orgLimits]
+	orgs lru.Cache[string, cachedOrganization]
 }
 
 type principalVersion struct {
@@ -40,16 +40,16 @@ type principalVersion struct {
 	updatedAt int64
 }
 
-type orgLimits struct {
-	limits            Limits
-	updatedAt, readAt time.Time
+type cachedOrganization struct {
+	Organization
+	readAt time.Time
 }
 
 func newLimitStore(tables port.Tables, clock port.Clock) *limitStore {
 	return &limitStore{
 		tables: tables, clock: clock,
 		restored: lru.New[principalVersion, Limits](cachedLimits),
-		orgs:     lru.New[string, orgLimits](cachedLimits),
+		orgs:     lru.New[string, cachedOrganization](cachedLimits),
 	}
 }
 
@@ -120,34 +120,48 @@ func (s *limitStore) restoreAll(ctx context.Context, org string, principals []*P
 	return nil
 }
 
-// fill gives a caller its own limits and its organization's.
+// fill gives a caller its own limits and its organization's. It returns a problem if that was deleted.
 func (s *limitStore) fill(ctx context.Context, caller *Caller) (err error) {
-	caller.Principal, err = s.restore(ctx, caller.Org, caller.Principal)
+	caller.Principal, err = s.restore(ctx, caller.Home(), caller.Principal)
 	if err != nil {
 		return err
 	}
-	caller.OrgLimits, err = s.ofOrganization(ctx, caller.Org)
-	return err
+	org, err := s.organization(ctx, caller.Org)
+	if err != nil {
+		return err
+	}
+	home := org
+	if caller.Acting {
+		home, err = s.organization(ctx, caller.Home())
+		if err != nil {
+			return err
+		}
+	}
+	caller.OrgLimits, caller.HomeLimits, caller.InTenant = org.Limits, home.Limits, org.Tenant
+	if caller.token != nil {
+		return s.fill(ctx, caller.token.principal)
+	}
+	return nil
 }
 
-func (s *limitStore) ofOrganization(ctx context.Context, id string) (Limits, error) {
-	cached, ok := s.orgs.Get(id)
+func (s *limitStore) organization(ctx context.Context, ref string) (Organization, error) {
+	cached, ok := s.orgs.Get(ref)
 	if ok && s.clock.Now().Sub(cached.readAt).Abs() < orgLimitsTTL {
-		return cached.limits, nil
+		return cached.Organization, nil
 	}
-	org, version, err := readOrganization(ctx, s.tables, id)
-	if version != port.Absent {
+	org, err := readByRef(ctx, s.tables, ref)
+	if err == nil {
 		s.remember(org)
 	}
-	return org.Limits, err
+	return org, err
 }
 
-// remember caches an organization's limits, unless a change overtook the read that found them.
+// remember caches an organization, unless a change overtook the read that found it.
 func (s *limitStore) remember(org Organization) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cached, _ := s.orgs.Peek(org.ID)
-	if !org.UpdatedAt.Before(cached.updatedAt) {
-		s.orgs.Add(org.ID, orgLimits{org.Limits, org.UpdatedAt, s.clock.Now()})
+	cached, _ := s.orgs.Peek(org.Ref())
+	if !org.UpdatedAt.Before(cached.UpdatedAt) {
+		s.orgs.Add(org.Ref(), cachedOrganization{org, s.clock.Now()})
 	}
 }

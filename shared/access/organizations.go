@@ -3,7 +3,9 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,11 +32,25 @@ type Organization struct {
 	Name   string `json:"name,omitempty"`
 	Limits Limits `json:"limits,omitzero"`
 	// Tenant says that PutOrganization made it.
-	Tenant    bool      `json:"tenant,omitzero"`
-	CreatedAt time.Time `json:"createdAt"`
+	Tenant bool `json:"tenant,omitzero"`
+	// Generation counts the deleted organizations that had its id.
+	Generation int       `json:"generation,omitzero"`
+	CreatedAt  time.Time `json:"createdAt"`
 	// UpdatedAt is zero until it is first changed.
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 }
+
+// Ref is the name under which the organization's data is stored, and its cursors are made: "acme", and "acme~2" once that id is used again.
+// So an organization inherits nothing from one that had its id, not even what a cache, a queue or a late write still holds.
+func (o Organization) Ref() string {
+	if o.Generation == 0 {
+		return o.ID
+	}
+	return o.ID + refSeparator + strconv.Itoa(o.Generation+1)
+}
+
+// OrgID returns the id of the organization with that ref.
+func OrgID(ref string) string { return Ref(ref).ID() }
 
 // ETag names this version of the organization. That of the zero Organization is etag.Absent.
 func (o Organization) ETag() etag.Tag {
@@ -56,26 +72,64 @@ func readOrganization(ctx context.Context, tables port.Tables, id string) (Organ
 	return org, version, nil
 }
 
-// Organization returns one that is known to exist.
-func (d *Directory) Organization(ctx context.Context, id string) (Organization, error) {
-	org, _, err := readOrganization(ctx, d.tables, id)
+func readByRef(ctx context.Context, tables port.Tables, ref string) (Organization, error) {
+	org, _, err := readOrganization(ctx, tables, OrgID(ref))
+	if err == nil && org.Ref() != ref {
+		return Organization{}, errNoOrganization(OrgID(ref))
+	}
 	return org, err
 }
 
-// requirePlatform returns a problem unless the caller may manage any organization.
-func (c *Caller) requirePlatform() error {
-	if err := c.Require(ManageOrganizations); err != nil {
+// Organization returns the one with that ref, or a problem if it was deleted.
+func (d *Directory) Organization(ctx context.Context, ref string) (Organization, error) {
+	return readByRef(ctx, d.tables, ref)
+}
+
+func (d *Directory) requireExists(ctx context.Context, ref string) error {
+	_, err := d.Organization(ctx, ref)
+	return err
+}
+
+// Resolve returns the ref of the organization that has that id now.
+func (d *Directory) Resolve(ctx context.Context, id string) (ref string, err error) {
+	if id == DefaultOrg {
+		return id, nil // it can't be deleted
+	}
+	if !namePattern.MatchString(id) {
+		return "", errNoOrganization(id)
+	}
+	org, version, err := readOrganization(ctx, d.tables, id)
+	if err == nil && version == port.Absent {
+		return "", errNoOrganization(id)
+	}
+	return org.Ref(), err
+}
+
+// requirePlatform returns a problem unless the caller holds a permission, and holds it over every organization.
+func (c *Caller) requirePlatform(permission string) error {
+	if err := c.Require(permission); err != nil {
 		return err
 	}
-	if c.Org != DefaultOrg || !c.unscoped() {
-		return problem.New(problem.CodeForbidden, "outside_scope", "only an unscoped principal of the organization %q manages organizations", DefaultOrg)
+	if c.Home() != DefaultOrg || !c.unscoped() {
+		return problem.New(problem.CodeForbidden, "outside_scope", "%s holds only for an unscoped principal of the organization %q", permission, DefaultOrg)
 	}
 	return nil
 }
 
-// GetOrganization returns any organization, to a caller that manages them.
+// RequirePlatformManager returns a problem unless the caller may change any organization.
+func (c *Caller) RequirePlatformManager() error { return c.requirePlatform(ManageOrganizations) }
+
+// RequirePlatformReader returns a problem unless the caller may read any organization's record.
+func (c *Caller) RequirePlatformReader() error {
+	if c.Has(ActInOrganizations) {
+		return c.RequireAct()
+	}
+	return c.RequirePlatformManager()
+}
+
+// GetOrganization returns any organization, to a caller that manages them or acts in them.
 func (d *Directory) GetOrganization(ctx context.Context, caller *Caller, id string) (Organization, error) {
-	if err := caller.requirePlatform(); err != nil {
+	if err := caller.RequirePlatformReader(); err != nil {
 		return Organization{}, err
 	}
 	if !namePattern.MatchString(id) {
@@ -90,7 +144,7 @@ func (d *Directory) GetOrganization(ctx context.Context, caller *Caller, id stri
 
 // ListOrganizations returns up to limit of those whose ids begin with prefix and follow after, in the order of their ids.
 func (d *Directory) ListOrganizations(ctx context.Context, caller *Caller, prefix, after string, limit int) (found []Organization, err error) {
-	if err := caller.requirePlatform(); err != nil {
+	if err := caller.RequirePlatformReader(); err != nil {
 		return nil, err
 	}
 	query := port.Query{Table: port.Access, Partition: organizationKey("").Partition, After: after, Limit: limit}
@@ -148,7 +202,7 @@ type OrganizationChange struct {
 
 // PutOrganization changes an organization, or creates it as a tenant, whose admin has no key.
 func (d *Directory) PutOrganization(ctx context.Context, caller *Caller, id string, change OrganizationChange, condition etag.Condition) (Organization, error) {
-	if err := cmp.Or(caller.requirePlatform(), CheckID("id", id), checkLabel("name", change.Name.Value), change.Limits.check()); err != nil {
+	if err := cmp.Or(caller.RequirePlatformManager(), CheckID("id", id), CheckLabel("name", change.Name.Value), change.Limits.check()); err != nil {
 		return Organization{}, err
 	}
 	var org Organization
@@ -184,8 +238,8 @@ func (d *Directory) putOrganization(ctx context.Context, caller *Caller, id stri
 		org.UpdatedAt = d.nowAfter(cmp.Or(org.UpdatedAt, org.CreatedAt))
 		return org, d.tables.Write(ctx, port.PutJSON(organizationKey(id), org).If(version))
 	}
-	err = d.createOrganization(ctx, org, "")
-	if problem.Is(err, problem.CodeConflict) {
+	err = d.createOrganization(ctx, &org, "")
+	if errors.Is(err, errExists) {
 		return org, port.ErrConditionFailed
 	}
 	return org, err
@@ -201,7 +255,7 @@ func (d *Directory) CreateOrganization(ctx context.Context, caller *Caller, id s
 		return "", err
 	}
 	secret = NewSecret()
-	return secret, d.createOrganization(ctx, Organization{ID: id, Limits: caller.Limits, CreatedAt: d.now()}, secret)
+	return secret, d.createOrganization(ctx, &Organization{ID: id, Limits: caller.Limits, CreatedAt: d.now()}, secret)
 }
 
 // Bootstrap creates the default organization if there is none, and only then asks for its admin's key.
@@ -217,7 +271,7 @@ func (d *Directory) Bootstrap(ctx context.Context, adminKey func(context.Context
 	if err := CheckAdminKey(secret); err != nil {
 		return err
 	}
-	err = d.createOrganization(ctx, Organization{ID: DefaultOrg, CreatedAt: d.now()}, secret)
+	err = d.createOrganization(ctx, &Organization{ID: DefaultOrg, CreatedAt: d.now()}, secret)
 	if problem.Is(err, problem.CodeConflict) {
 		return nil // another process was first
 	}
@@ -235,25 +289,40 @@ func CheckAdminKey(secret string) error {
 // adminPermissions are those that an organization's admin begins with.
 func adminPermissions(org string) []string {
 	if org == DefaultOrg {
-		return []string{Everything, ManageOrganizations}
+		return append([]string{Everything}, beyondEverything...)
 	}
 	return []string{Everything}
 }
 
-// createOrganization stores an organization and its admin, which has secret as its key unless that is empty.
-func (d *Directory) createOrganization(ctx context.Context, org Organization, secret string) error {
-	return d.principals.Update(ctx, org.ID, func(e *edit) error {
+var errExists = errors.New("the id is taken")
+
+// createOrganization sets an organization's generation, and stores it and its admin, which has secret as its key unless that is empty.
+func (d *Directory) createOrganization(ctx context.Context, org *Organization, secret string) error {
+	taken := problem.New(problem.CodeConflict, "already_exists", "id: the organization %q exists already", org.ID).Because(errExists)
+	_, version, err := readOrganization(ctx, d.tables, org.ID)
+	if err != nil {
+		return err
+	}
+	if version != port.Absent {
+		return taken
+	}
+	reuse, err := d.takeOverID(ctx, org)
+	if err != nil {
+		return err
+	}
+	return d.principals.Update(ctx, org.Ref(), func(e *edit) error {
 		if e.Len() > 0 {
-			return problem.New(problem.CodeConflict, "already_exists", "id: the organization %q exists already", org.ID)
+			return taken
 		}
 		admin := d.newPrincipal(adminID)
 		admin.Permissions = adminPermissions(org.ID)
 		if secret == "" {
 			e.Put(adminID, admin)
 		} else {
-			d.putWithKey(e, *admin, secret, keyRecord{Credential: Credential{Org: org.ID}})
+			d.putWithKey(e, *admin, secret, keyRecord{Credential: Credential{Org: org.Ref()}})
 		}
-		e.Also(port.PutJSON(organizationKey(org.ID), org))
+		e.Also(port.PutJSON(organizationKey(org.ID), org).If(port.Absent))
+		e.Also(reuse...)
 		return nil
 	})
 }

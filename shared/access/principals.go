@@ -74,13 +74,16 @@ func (d *Directory) Put(ctx context.Context, caller *Caller, id string, grant Gr
 
 // PutWithLimits is Put, with a change to the limits that the principal would otherwise have.
 func (d *Directory) PutWithLimits(ctx context.Context, caller *Caller, id string, grant Grant, change LimitsChange, condition etag.Condition) (*Principal, error) {
-	for _, err := range []error{caller.Require(ManagePrincipals), CheckID("id", id), grant.check(), change.check()} {
+	for _, err := range []error{caller.Require(ManagePrincipals), CheckID("id", id), grant.check(), grant.checkHeldIn(caller.Org), change.check()} {
 		if err != nil {
 			return nil, err
 		}
 	}
 	var after *Principal
 	err := d.principals.Update(ctx, caller.Org, func(e *edit) error {
+		if isClosed(e.Snapshot) {
+			return errNoOrganization(OrgID(caller.Org))
+		}
 		before, exists := e.Get(id)
 		if !caller.covers(&grant) || exists && !caller.manages(before) {
 			return problem.New(problem.CodeForbidden, "exceeds_caller",

@@ -10,7 +10,7 @@ import (
 )
 
 // What is here narrows a search for those who may see something. It
-// decides nothing: Caller.Sees and Caller.ManagesSubscriptionsOf do that.
+// decides nothing: Caller.Sees and Caller.ListsSubscriptionsOf do that.
 
 // A Reach is what an index needs to know of a principal.
 type Reach struct {
@@ -59,11 +59,13 @@ func (p Principals) Diff(other roster.Revision) (refs []Ref, ok bool) {
 	return refs, ok
 }
 
-// PossibleOwners returns every principal whose subscriptions the caller may manage, and maybe others. If all is set, that is everyone.
+// PossibleOwners returns every principal whose subscriptions are in the caller's lists, and maybe others. If all is set, that is everyone.
 func (c *Caller) PossibleOwners() (refs []Ref, all bool) {
 	refs = []Ref{c.Ref}
 	switch {
-	case !c.Has(Everything):
+	case c.Acting:
+		return nil, true
+	case c.token != nil || !c.Has(ReadSubscriptions):
 		return refs, false
 	case c.unscoped():
 		return nil, true

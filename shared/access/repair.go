@@ -27,14 +27,22 @@ type Repair struct {
 
 // RepairAdmin gives an organization's admin a new key, no scope or limits, and the permissions that it began
 // with. It creates the admin anew if that was deleted. It is for whoever has the storage, and checks no caller.
-func (d *Directory) RepairAdmin(ctx context.Context, org string) (repair Repair, err error) {
-	if err := CheckID("organization", org); err != nil {
+func (d *Directory) RepairAdmin(ctx context.Context, orgID string) (repair Repair, err error) {
+	if err := CheckID("organization", orgID); err != nil {
+		return repair, err
+	}
+	missing := problem.NotFound("organization: " + problem.Quote(orgID))
+	org, err := d.Resolve(ctx, orgID)
+	if problem.Is(err, problem.CodeNotFound) {
+		return repair, missing
+	}
+	if err != nil {
 		return repair, err
 	}
 	secret := NewSecret()
 	err = d.principals.Update(ctx, org, func(e *edit) error {
-		if e.Len() == 0 {
-			return problem.NotFound("organization: " + problem.Quote(org))
+		if isClosed(e.Snapshot) {
+			return missing
 		}
 		before, exists := e.Get(adminID)
 		if !exists {
@@ -55,7 +63,7 @@ func (d *Directory) RepairAdmin(ctx context.Context, org string) (repair Repair,
 				admin.Permissions = append(slices.Clip(admin.Permissions), permission)
 			}
 		}
-		widened := !before.covers(&admin.Grant) || !before.Limits.none()
+		widened := len(admin.Permissions) > len(before.Permissions) || !before.unscoped() || !before.Limits.none()
 		if widened {
 			admin.UpdatedAt = d.nowAfter(before.UpdatedAt)
 		}

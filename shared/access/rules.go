@@ -5,13 +5,15 @@
 // Nothing here is served from a cache without a consistent read to confirm it,
 // so a change holds for the next request. The exception is an organization's limits,
 // which reach other processes within 5 s. Keys and tokens are stored as hashes.
+//
+// An organization's data is stored under its ref, which is what "org" means in every package.
+// That is its id, until it is deleted and the id is used again. See [Organization.Ref].
 package access
 
 import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -22,20 +24,30 @@ const (
 	ReadEvents          = "events:read"
 	ReadAllWorkflows    = "workflows:*"
 	PublishEvents       = "events:publish"
+	ReadSubscriptions   = "subscriptions:read"
 	ManageSubscriptions = "subscriptions:manage"
 	ManageEventTypes    = "event-types:manage"
 	ManagePrincipals    = "principals:manage"
-	// Everything includes all of the above, but not ManageOrganizations.
+	// Everything includes all of the above, and none of those below.
 	Everything          = "*"
 	ManageOrganizations = "organizations:manage"
+	ActInOrganizations  = "organizations:act"
+	EraseEvents         = "events:erase"
 
 	workflowPrefix = "workflows:"
 	maxPermissions = 200
 )
 
-var fixedPermissions = []string{
-	ReadEvents, PublishEvents, ManageSubscriptions, ManageEventTypes, ManagePrincipals, Everything, ManageOrganizations,
-}
+var (
+	// beyondEverything are the permissions that must be granted by name. A holder of ManageOrganizations may grant each.
+	beyondEverything = []string{ManageOrganizations, ActInOrganizations, EraseEvents}
+	// platformPermissions reach past one organization, so only the default one's principals hold them.
+	platformPermissions = []string{ManageOrganizations, ActInOrganizations}
+
+	fixedPermissions = append([]string{
+		ReadEvents, PublishEvents, ReadSubscriptions, ManageSubscriptions, ManageEventTypes, ManagePrincipals, Everything,
+	}, beyondEverything...)
+)
 
 // A Scope confines a principal to some namespaces. The zero Scope confines nothing.
 type Scope struct {
@@ -93,7 +105,7 @@ func (g *Grant) Has(permission string) bool {
 		return g.ReadsWorkflow(workflow)
 	}
 	return slices.Contains(g.Permissions, permission) ||
-		permission != ManageOrganizations && slices.Contains(g.Permissions, Everything)
+		slices.Contains(g.Permissions, Everything) && !slices.Contains(beyondEverything, permission)
 }
 
 // Require returns a problem unless the grant includes a permission.
@@ -120,8 +132,50 @@ func (g *Grant) ReadsWorkflow(workflow string) bool {
 	return false
 }
 
+// Reads reports whether the grant allows reading a published event. It is false of the service's own.
+func (g *Grant) Reads(e *event.Meta) bool {
+	switch {
+	case e.Audience != "" || !g.contains(e.Namespace):
+		return false
+	case e.Workflow == "":
+		return g.Has(ReadEvents)
+	}
+	return g.ReadsWorkflow(e.Workflow)
+}
+
+// ReadsAllThat reports whether the grant allows reading every event that another does.
+func (g *Grant) ReadsAllThat(other *Grant) bool {
+	lacks := func(permission string) bool { return other.Has(permission) && !g.Has(permission) }
+	lacksWorkflow := func(permission string) bool {
+		return strings.HasPrefix(permission, workflowPrefix) && lacks(permission)
+	}
+	// Notices of failed deliveries tell nothing new to whoever reads every event and manages the subscriptions.
+	lacksNotices := lacks(ReadSubscriptions) && (!g.Has(ReadEvents) || !g.Has(ReadAllWorkflows))
+	return g.Scope.covers(other.Scope) && !lacksNotices &&
+		!slices.ContainsFunc([]string{ReadEvents, ReadAllWorkflows, ActInOrganizations}, lacks) &&
+		!slices.ContainsFunc(other.Permissions, lacksWorkflow)
+}
+
+// covers reports whether a holder of the grant may give the other to someone.
 func (g *Grant) covers(other *Grant) bool {
-	return g.Scope.covers(other.Scope) && !slices.ContainsFunc(other.Permissions, func(p string) bool { return !g.Has(p) })
+	return g.Scope.covers(other.Scope) && !slices.ContainsFunc(other.Permissions, func(p string) bool { return !g.mayGrant(p) })
+}
+
+func (g *Grant) mayGrant(permission string) bool {
+	return g.Has(permission) || slices.Contains(beyondEverything, permission) && g.Has(ManageOrganizations)
+}
+
+// checkHeldIn refuses a grant that no principal of that organization can hold.
+func (g *Grant) checkHeldIn(org string) error {
+	for _, permission := range platformPermissions {
+		if org != DefaultOrg && g.Has(permission) {
+			return problem.New(problem.CodeForbidden, "exceeds_caller", "permissions: only a principal of the organization %q can hold %s", DefaultOrg, permission)
+		}
+	}
+	if g.Has(ActInOrganizations) && !g.unscoped() {
+		return problem.Field("permissions", "only an unscoped principal can hold %s", ActInOrganizations)
+	}
+	return nil
 }
 
 func (g *Grant) isAdmin() bool { return g.unscoped() && g.Has(Everything) }
@@ -148,72 +202,4 @@ func (g *Grant) check() error {
 		return err
 	}
 	return event.CheckText("namespacePrefix", g.NamespacePrefix)
-}
-
-// A Caller is a principal of an organization, as it was when it was looked up.
-type Caller struct {
-	Org string
-	*Principal
-	// KeyID is the key that was presented, if any.
-	KeyID string
-	// KeyExpiresAt is zero unless that key expires.
-	KeyExpiresAt time.Time
-	// OrgLimits hold for all of the organization's principals together. They, and the principal's Limits,
-	// are filled in for a caller that makes a request: by Authenticate, RedeemToken and Named.
-	OrgLimits Limits
-	// peers is loaded only for a scoped principal with Everything, whose reach depends on others' scopes.
-	peers Principals
-}
-
-// Sees is the rule of visibility.
-func (c *Caller) Sees(e *event.Meta) bool {
-	switch {
-	case e.Audience != "":
-		return c.ManagesSubscriptionsOf(Ref(e.Audience))
-	case !c.contains(e.Namespace):
-		return false
-	case e.Workflow == "":
-		return c.Has(ReadEvents)
-	}
-	return c.ReadsWorkflow(e.Workflow)
-}
-
-// Narrowed returns a test for the events that the caller sees and that pass every filter.
-func (c *Caller) Narrowed(filters ...*event.Filter) func(*event.Meta) bool {
-	return func(e *event.Meta) bool {
-		for _, filter := range filters {
-			if !filter.Match(e) {
-				return false
-			}
-		}
-		return c.Sees(e)
-	}
-}
-
-// ManagesSubscriptionsOf reports whether the caller can see and change that principal's subscriptions.
-func (c *Caller) ManagesSubscriptionsOf(owner Ref) bool {
-	switch {
-	case owner == c.Ref:
-		return c.Has(ManageSubscriptions)
-	case !c.Has(Everything):
-		return false
-	case c.unscoped():
-		return true
-	}
-	peer, ok := c.peers.find(owner)
-	return ok && c.Scope.covers(peer.Scope)
-}
-
-// Sign checks that the caller may publish a draft, and names the caller as its actor if it has none.
-func (c *Caller) Sign(draft *event.Draft) error {
-	if err := c.Require(PublishEvents); err != nil {
-		return err
-	}
-	if !c.contains(draft.Namespace) {
-		return problem.New(problem.CodeForbidden, "outside_scope", "namespace: %s is outside this key's scope", problem.Quote(draft.Namespace))
-	}
-	if draft.PrincipalID == "" {
-		draft.PrincipalID = c.ID()
-	}
-	return nil
 }

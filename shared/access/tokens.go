@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -19,7 +20,7 @@ var errBadToken = problem.New(problem.CodeUnauthorized, "token_invalid", "token:
 
 // A streamToken stands in for a key in one stream's URL, where a browser can't send a header.
 type streamToken struct {
-	Credential
+	session
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
@@ -27,11 +28,17 @@ func tokenKey(token string) port.Key {
 	return port.Key{Table: port.Access, Partition: "token/" + hash(token), Sort: port.Only}
 }
 
-// MintToken returns a stream token for the caller's key.
+// MintToken returns a stream token that sees what the caller does.
 func (d *Directory) MintToken(ctx context.Context, caller *Caller) (token string, expiresAt time.Time, err error) {
-	token = newSecret(tokenPrefix, caller.KeyExpiresAt) + hash(caller.Org)[:tagLength]
+	return d.MintBoundToken(ctx, caller, nil)
+}
+
+// MintBoundToken is MintToken for a stream that sends nothing outside a filter, unless that is nil.
+func (d *Directory) MintBoundToken(ctx context.Context, caller *Caller, bound *event.Filter) (token string, expiresAt time.Time, err error) {
 	expiresAt = d.now().Add(tokenLifetime)
-	record := streamToken{Credential{caller.Org, caller.Ref, caller.KeyID, caller.KeyExpiresAt}, expiresAt}
+	record := streamToken{caller.session(), expiresAt}
+	record.Bound = bound
+	token = newSecret(tokenPrefix, !record.isPlainKey()) + hash(caller.Org)[:tagLength]
 	if err := d.tables.Write(ctx, port.PutJSON(tokenKey(token), record).Until(expiresAt)); err != nil {
 		return "", time.Time{}, fmt.Errorf("write stream token: %w", err)
 	}
@@ -59,5 +66,5 @@ func (d *Directory) RedeemToken(ctx context.Context, token string) (*Caller, err
 	if err != nil {
 		return nil, fmt.Errorf("use stream token: %w", err)
 	}
-	return d.holder(ctx, record.Credential)
+	return d.resumeChecked(ctx, record.session)
 }

@@ -60,6 +60,8 @@ func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
 	a.principalRoutes()
 	a.keyRoutes()
 	a.organizationRoutes()
+	a.accessTokenRoutes()
+	a.portalRoutes()
 	a.publicRoutes()
 	a.describeTheRest()
 	a.mux.HandleFunc("/", a.noRoute)
@@ -83,7 +85,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodOptions:
 		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, If-Match, If-None-Match, Last-Event-ID, Cache-Control, *")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Eventail-Organization, Idempotency-Key, If-Match, If-None-Match, Last-Event-ID, Cache-Control, *")
 		header.Set("Access-Control-Max-Age", "86400")
 		w.WriteHeader(http.StatusNoContent)
 	case !isClean(r.URL.EscapedPath()):

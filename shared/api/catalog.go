@@ -17,13 +17,22 @@ type EventType struct {
 	Description string         `json:"description"`
 	Status      string         `json:"status" enum:"active,deprecated,retired"`
 	Schema      jsontext.Value `json:"schema" doc:"The JSON Schema of its data, or null."`
+	Example     jsontext.Value `json:"example,omitzero" doc:"An example of its data. Absent if it has none."`
+	Internal    bool           `json:"internal,omitzero" doc:"It is not listed to tenants, scoped principals or access tokens."`
 	BuiltIn     bool           `json:"builtIn" doc:"Only the service sends it, and it can't be changed."`
 	CreatedAt   time.Time      `json:"createdAt"`
 	UpdatedAt   time.Time      `json:"updatedAt"`
 }
 
 func eventTypeOf(t *catalog.Type) EventType {
-	return EventType{t.Name, t.Description, t.Status, jsontext.Value(cmp.Or(t.Schema, "null")), t.BuiltIn, t.CreatedAt, t.UpdatedAt}
+	var example jsontext.Value
+	if t.Example != "" {
+		example = jsontext.Value(t.Example)
+	}
+	return EventType{
+		Type: t.Name, Description: t.Description, Status: t.Status, Schema: jsontext.Value(cmp.Or(t.Schema, "null")),
+		Example: example, Internal: t.Internal, BuiltIn: t.BuiltIn, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
+	}
 }
 
 func replyEventType(t *catalog.Type, err error) (*tagged[EventType], error) {
@@ -46,16 +55,19 @@ type EventTypePath struct {
 
 // Organization is the key's organization.
 type Organization struct {
-	ID               string        `json:"id"`
-	StrictEventTypes bool          `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
-	Limits           access.Limits `json:"limits,omitzero" doc:"Hold for all of its principals together. Absent if it has none."`
+	ID                  string        `json:"id"`
+	Name                string        `json:"name,omitempty"`
+	UsesPlatformCatalog bool          `json:"usesPlatformCatalog" doc:"It is a tenant, which can change neither the catalog nor strictEventTypes."`
+	StrictEventTypes    bool          `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
+	Limits              access.Limits `json:"limits,omitzero" doc:"Hold for all of its principals together. Absent if it has none."`
 }
 
-func (c *call) replyOrganization(settings catalog.Settings, err error) (*tagged[Organization], error) {
+func (a *api) replyOrganization(ctx context.Context, settings catalog.Settings) (*tagged[Organization], error) {
+	org, err := a.service.Organizations.Organization(ctx, settings.Org)
 	if err != nil {
 		return nil, err
 	}
-	return replyTagged(settings.ETag(), Organization{settings.Org, settings.Strict, c.Caller.OrgLimits})
+	return replyTagged(settings.ETag(), Organization{org.ID, org.Name, org.Tenant, settings.Strict, org.Limits})
 }
 
 // OrganizationSettings are what a client changes of its organization.
@@ -65,8 +77,8 @@ type OrganizationSettings struct {
 
 func (a *api) catalogRoutes() {
 	const tag = "Catalog"
-	route(a, endpoint{pattern: "GET /v1/event-types", id: "listEventTypes", tag: tag, summary: "List event types"}, a.listEventTypes)
-	route(a, endpoint{pattern: "GET /v1/event-types/{type}", id: "getEventType", tag: tag, summary: "Get an event type"}, a.getEventType)
+	route(a, endpoint{pattern: "GET /v1/event-types", id: "listEventTypes", tag: tag, forTokens: true, summary: "List event types"}, a.listEventTypes)
+	route(a, endpoint{pattern: "GET /v1/event-types/{type}", id: "getEventType", tag: tag, forTokens: true, summary: "Get an event type"}, a.getEventType)
 	route(a, endpoint{
 		pattern: "PUT /v1/event-types/{type}", id: "putEventType", tag: tag, body: catalog.Definition{}, conditional: true,
 		summary: "Create or replace an event type", description: "Holds for the events published from then on.",
@@ -100,14 +112,22 @@ func (a *api) putEventType(ctx context.Context, c *call, in *EventTypePath) (*ta
 }
 
 func (a *api) getOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
-	return c.replyOrganization(a.service.Catalog.Settings(ctx, c.Caller))
+	settings, err := a.service.Catalog.Settings(ctx, c.Caller)
+	if err != nil {
+		return nil, err
+	}
+	return a.replyOrganization(ctx, settings)
 }
 
 func (a *api) updateOrganization(ctx context.Context, c *call, _ *none) (*tagged[Organization], error) {
-	var settings OrganizationSettings
+	var body OrganizationSettings
 	// The use case checks the permission too. Here it makes 403 win over 400 for a bad body.
-	if err := cmp.Or(c.Caller.Require(access.ManageEventTypes), c.decode(&settings)); err != nil {
+	if err := cmp.Or(c.Caller.Require(access.ManageEventTypes), c.decode(&body)); err != nil {
 		return nil, err
 	}
-	return c.replyOrganization(a.service.Catalog.SetStrict(ctx, c.Caller, settings.StrictEventTypes, c.condition))
+	settings, err := a.service.Catalog.SetStrict(ctx, c.Caller, body.StrictEventTypes, c.condition)
+	if err != nil {
+		return nil, err
+	}
+	return a.replyOrganization(ctx, settings)
 }

@@ -94,21 +94,21 @@ type redeliverEventParams struct {
 
 func (a *api) deliveryRoutes() {
 	const tag = "Deliveries"
-	route(a, endpoint{pattern: "GET /v1/subscriptions/{id}/deliveries", id: "listDeliveries", tag: tag, summary: "List deliveries"}, a.listDeliveries)
+	route(a, endpoint{pattern: "GET /v1/subscriptions/{id}/deliveries", id: "listDeliveries", tag: tag, forTokens: true, summary: "List deliveries"}, a.listDeliveries)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/redeliver/{eventId}", id: "redeliver", tag: tag, status: http.StatusAccepted,
+		pattern: "POST /v1/subscriptions/{id}/redeliver/{eventId}", id: "redeliver", tag: tag, forTokens: true, status: http.StatusAccepted,
 		summary: "Send an event again", description: "With the same id, each time it is asked.",
 	}, a.redeliver)
 	route(a, endpoint{
-		pattern: "POST /v1/events/{id}/redeliver", id: "redeliverEvent", tag: tag, status: http.StatusAccepted, body: Redelivery{}, unversioned: true,
+		pattern: "POST /v1/events/{id}/redeliver", id: "redeliverEvent", tag: tag, forTokens: true, status: http.StatusAccepted, body: Redelivery{}, unversioned: true,
 		summary: "Send an event again, naming the subscription in the body",
 	}, a.redeliverEvent)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/test", id: "sendTest", tag: tag, status: http.StatusAccepted,
+		pattern: "POST /v1/subscriptions/{id}/test", id: "sendTest", tag: tag, forTokens: true, status: http.StatusAccepted,
 		summary: "Send a test event", description: "`webhook.test` goes to this endpoint only, never to the feed or a stream.",
 	}, a.sendTest)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/recover", id: "recoverDeliveries", tag: tag, status: http.StatusAccepted, body: Recovery{},
+		pattern: "POST /v1/subscriptions/{id}/recover", id: "recoverDeliveries", tag: tag, forTokens: true, status: http.StatusAccepted, body: Recovery{},
 		summary: "Recover missed events", description: "Sends every matching event since then that has no successful delivery, those missed while inactive included.",
 	}, a.recover)
 }

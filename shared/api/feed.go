@@ -75,11 +75,11 @@ type EventDetail struct {
 
 func (a *api) feedRoutes() {
 	route(a, endpoint{
-		pattern: "GET /v1/events", id: "listEvents", tag: "Feed", unversioned: true, pagesEvents: true,
+		pattern: "GET /v1/events", id: "listEvents", tag: "Feed", forTokens: true, unversioned: true, pagesEvents: true,
 		summary: "Read the feed", description: "Oldest first. A reader that resumes from its cursor misses nothing.",
 	}, a.feed)
 	route(a, endpoint{
-		pattern: "GET /v1/events/{id}", id: "getEvent", tag: "Feed", unversioned: true, summary: "Get an event and its deliveries",
+		pattern: "GET /v1/events/{id}", id: "getEvent", tag: "Feed", forTokens: true, unversioned: true, summary: "Get an event and its deliveries",
 	}, a.event)
 }
 
@@ -95,7 +95,7 @@ func (a *api) feed(ctx context.Context, c *call, in *feedParams) (*answer[FeedPa
 	defer cancel()
 	unregister := context.AfterFunc(a.serving, cancel) // a server that stops ends the wait
 	defer unregister()
-	return replyFeed(a.service.Events.Poll(ctx, waiting, c.Caller, bearerKey(c.request), query))
+	return replyFeed(a.service.Events.Poll(ctx, waiting, c.Caller, query))
 }
 
 func (a *api) event(ctx context.Context, c *call, in *EventPath) (*answer[EventDetail], error) {

@@ -69,6 +69,10 @@ func (a *api) describe(op *huma.Operation, e *endpoint) {
 	if e.body != nil {
 		op.RequestBody = &huma.RequestBody{Required: !e.bodyOptional, Content: a.jsonContent(e.body)}
 	}
+	op.Parameters = append(op.Parameters, headerParam(organizationHeader, "Makes the request in this organization, with the key's own permissions. It needs `organizations:act`."))
+	if e.forTokens {
+		op.Description = strings.TrimSpace(op.Description + " An access token may call it.")
+	}
 	if e.conditional {
 		op.Parameters = append(op.Parameters, headerParam("If-Match", "The ETag that was read. If the record has changed or gone since, the answer is a 412."))
 	}
@@ -118,6 +122,7 @@ func (a *api) describeTheRest() {
 		{"/openapi.json", "getOpenAPI", "Get this document", "application/json"},
 		{"/docs", "getReference", "Read this document as a page", "text/html"},
 		{"/dashboard/", "getDashboard", "Open the dashboard", "text/html"},
+		{"/portal/", "getPortalPage", "Open the portal", "text/html"},
 	} {
 		document.Paths[page.path] = &huma.PathItem{Get: &huma.Operation{
 			OperationID: page.id, Summary: page.summary, Tags: []string{"Service"}, Security: []map[string][]string{{}},

@@ -59,9 +59,10 @@ type PrincipalList struct {
 
 // Me is whoever holds the key.
 type Me struct {
-	Organization string `json:"organization"`
-	PrincipalID  string `json:"principalId"`
-	KeyID        string `json:"keyId"`
+	Organization     string `json:"organization" doc:"Where the request was made."`
+	HomeOrganization string `json:"homeOrganization" doc:"The one that the principal belongs to. It differs only with Eventail-Organization."`
+	PrincipalID      string `json:"principalId"`
+	KeyID            string `json:"keyId"`
 	Principal
 	OrganizationLimits access.Limits `json:"organizationLimits,omitzero" doc:"Absent if the organization has none."`
 }
@@ -88,7 +89,7 @@ func (a *api) principalRoutes() {
 }
 
 func me(_ context.Context, c *call, _ *none) (*answer[Me], error) {
-	return reply(Me{c.Caller.Org, c.Caller.ID(), c.Caller.KeyID, principalOf(c.Caller.Principal), c.Caller.OrgLimits})
+	return reply(Me{access.OrgID(c.Caller.Org), access.OrgID(c.Caller.Home()), c.Caller.ID(), c.Caller.KeyID, principalOf(c.Caller.Principal), c.Caller.OrgLimits})
 }
 
 func (a *api) listPrincipals(ctx context.Context, c *call, in *Paging) (*answer[PrincipalList], error) {

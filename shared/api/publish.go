@@ -21,6 +21,7 @@ type NewEvent struct {
 	PrincipalID    string    `json:"principalId,omitempty" doc:"Who acted. The default is the publisher."`
 	Data           any       `json:"data,omitempty" doc:"Any JSON value, up to 256 KiB and 100 levels deep. The default is {}."`
 	IdempotencyKey string    `json:"idempotencyKey,omitempty" doc:"A repeat within 7 days records nothing, and gives the first answer."`
+	Organization   string    `json:"organization,omitempty" doc:"The tenant whose log it goes into. It needs organizations:act, and is not part of the recorded event."`
 }
 
 // NewBatch describes what event.ParseBatch reads.
@@ -39,6 +40,7 @@ type Event struct {
 	ExecutionID string    `json:"executionId,omitempty"`
 	PrincipalID string    `json:"principalId"`
 	Data        any       `json:"data" doc:"As it was published, less the whitespace between tokens."`
+	Erased      bool      `json:"erased,omitzero" doc:"Its data was erased, and is null."`
 }
 
 // A verbatimEvent is an Event as the log holds it.
@@ -64,7 +66,7 @@ func (a *api) publishRoutes() {
 	route(a, endpoint{
 		pattern: "POST /v1/events/batch", id: "publishBatch", tag: "Publishing", status: http.StatusCreated, body: NewBatch{},
 		summary:     "Publish a batch",
-		description: "After a 4xx nothing was recorded. After a 5xx the first events may have been, and a retry with the same key finishes the batch.",
+		description: "After a 4xx nothing was recorded. After a 5xx some events may have been, and a retry with the same key finishes the batch.",
 	}, a.publishBatch)
 }
 
@@ -81,6 +83,9 @@ func (a *api) publish(ctx context.Context, c *call, in *Repeatable) (*answer[ver
 	defer endTurn()
 	draft, err := event.ParseDraft(c.takeBody())
 	if err != nil {
+		return nil, err
+	}
+	if err := c.checkOrganizations(draft); err != nil {
 		return nil, err
 	}
 	events, err := a.service.Events.Publish(ctx, c.Caller, in.IdempotencyKey, draft)
@@ -101,6 +106,9 @@ func (a *api) publishBatch(ctx context.Context, c *call, in *Repeatable) (*answe
 	defer endTurn()
 	drafts, err := event.ParseBatch(c.takeBody())
 	if err != nil {
+		return nil, err
+	}
+	if err := c.checkOrganizations(drafts...); err != nil {
 		return nil, err
 	}
 	events, err := a.service.Events.Publish(ctx, c.Caller, in.IdempotencyKey, drafts...)

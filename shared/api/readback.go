@@ -29,7 +29,7 @@ type History struct {
 
 func (a *api) readbackRoutes() {
 	route(a, endpoint{
-		pattern: "GET /v1/executions/{id}/events", id: "getExecution", tag: "Readback", streams: acceptsStream, otherwise: History{},
+		pattern: "GET /v1/executions/{id}/events", id: "getExecution", tag: "Readback", forTokens: true, streams: acceptsStream, otherwise: History{},
 		summary:     "Read an execution's history",
 		description: "Ordered by occurredAt, then id. With `Accept: text/event-stream` it replays the history in recorded order, then stays live.",
 	}, a.readback)

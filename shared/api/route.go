@@ -35,6 +35,8 @@ type endpoint struct {
 	bodyOptional bool
 	// conditional says that the route changes a record that has an ETag, and so takes If-Match and If-None-Match.
 	conditional bool
+	// forTokens lets an access token call the route. It is refused every other.
+	forTokens bool
 	// unversioned also serves the route without /v1.
 	unversioned bool
 	// streams reports whether a request asks for Server-Sent Events, and so may bring a token.
@@ -109,7 +111,7 @@ func route[In, Out any](a *api, e endpoint, handle func(context.Context, *call, 
 
 // beginCall authenticates a request before it reads anything else of it, and admits it.
 func (a *api) beginCall(w http.ResponseWriter, r *http.Request, e *endpoint) (*call, error) {
-	caller, err := a.authenticate(r, e.streams != nil && e.streams(r))
+	caller, err := a.authenticate(r, e)
 	if err != nil {
 		return nil, err
 	}
@@ -167,25 +169,6 @@ func (c *call) takeBody() []byte {
 }
 
 func (c *call) decode(into any) error { return jsonbody.Unmarshal(c.body, into) }
-
-func (a *api) authenticate(r *http.Request, takesToken bool) (*access.Caller, error) {
-	if key := bearerKey(r); key != "" {
-		return a.service.Credentials.Authenticate(r.Context(), key)
-	}
-	if token := r.URL.Query().Get("token"); takesToken && token != "" {
-		return a.service.Credentials.RedeemToken(r.Context(), token)
-	}
-	return nil, problem.New(problem.CodeUnauthorized, "key_missing", `Authorization: send the API key as "Bearer KEY"`)
-}
-
-// bearerKey returns the request's API key, or nothing if it has none.
-func bearerKey(r *http.Request) string {
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(key)
-}
 
 // tidyQuery refuses what a route doesn't take, and spells the rest in the one way that huma reads.
 func tidyQuery(raw string, parameters []*huma.Param) (string, error) {

@@ -100,7 +100,7 @@ func (g *openGate) holderOf(r *http.Request) budget.Holder {
 	if key == "" {
 		return budget.Holder{Org: "(tokens)", Member: access.TokenTag(r.URL.Query().Get("token"))}
 	}
-	hashed := maphash.String(g.seed, key)
+	hashed := g.hash(r)
 	holder, known := g.knownKeys.Get(hashed)
 	if !known {
 		return budget.Holder{Org: "(new keys)", Member: strconv.FormatUint(hashed, 36)}
@@ -110,10 +110,13 @@ func (g *openGate) holderOf(r *http.Request) budget.Holder {
 
 // learn notes who holds the key of a request that was authenticated.
 func (g *openGate) learn(c *call) {
-	key := bearerKey(c.request)
-	if key != "" {
-		g.knownKeys.Add(maphash.String(g.seed, key), c.holder(), knownKeyBytes)
+	if bearerKey(c.request) != "" {
+		g.knownKeys.Add(g.hash(c.request), c.holder(), knownKeyBytes)
 	}
+}
+
+func (g *openGate) hash(r *http.Request) uint64 {
+	return maphash.Comparable(g.seed, [2]string{bearerKey(r), namedOrganization(r)})
 }
 
 // refuseOpen logs nothing, since a line for each of thousands would add to the load.

@@ -36,17 +36,22 @@ type StreamToken struct {
 
 func (a *api) streamRoutes() {
 	route(a, endpoint{
-		pattern: "GET /v1/streams/events", id: "streamEvents", tag: "Streams", streams: func(*http.Request) bool { return true },
+		pattern: "GET /v1/streams/events", id: "streamEvents", tag: "Streams", forTokens: true, streams: func(*http.Request) bool { return true },
 		summary: "Stream events", description: "Live from now, or from Last-Event-ID.",
 	}, a.globalStream)
 	route(a, endpoint{
-		pattern: "POST /v1/streams/token", id: "createStreamToken", tag: "Streams", status: http.StatusCreated,
-		summary: "Create a stream token", description: "Good for 300 s and one use, as `?token=` on either stream.",
+		pattern: "POST /v1/streams/token", id: "createStreamToken", tag: "Streams", forTokens: true, status: http.StatusCreated, body: StreamBounds{}, bodyOptional: true,
+		summary:     "Create a stream token",
+		description: "Good for 300 s and one use, as `?token=` on either stream. That stream sends nothing outside the body's filters, whatever its URL asks for.",
 	}, a.mintToken)
 }
 
 func (a *api) mintToken(ctx context.Context, c *call, _ *none) (*answer[StreamToken], error) {
-	token, expiresAt, err := a.service.Credentials.MintToken(ctx, c.Caller)
+	bound, err := c.streamBounds()
+	if err != nil {
+		return nil, err
+	}
+	token, expiresAt, err := a.service.Credentials.MintBoundToken(ctx, c.Caller, bound)
 	if err != nil {
 		return nil, err
 	}

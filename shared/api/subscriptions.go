@@ -73,21 +73,21 @@ type repeatableOnSubscription struct {
 func (a *api) subscriptionRoutes() {
 	const tag = "Subscriptions"
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions", id: "createSubscription", tag: tag, status: http.StatusCreated, body: subscription.Settings{},
+		pattern: "POST /v1/subscriptions", id: "createSubscription", tag: tag, forTokens: true, status: http.StatusCreated, body: subscription.Settings{},
 		summary: "Create a subscription", description: "It gets the events recorded while it is active that its owner may see.",
 	}, a.createSubscription)
-	route(a, endpoint{pattern: "GET /v1/subscriptions", id: "listSubscriptions", tag: tag, summary: "List subscriptions"}, a.listSubscriptions)
-	route(a, endpoint{pattern: "GET /v1/subscriptions/{id}", id: "getSubscription", tag: tag, summary: "Get a subscription"}, a.getSubscription)
+	route(a, endpoint{pattern: "GET /v1/subscriptions", id: "listSubscriptions", tag: tag, forTokens: true, summary: "List subscriptions"}, a.listSubscriptions)
+	route(a, endpoint{pattern: "GET /v1/subscriptions/{id}", id: "getSubscription", tag: tag, forTokens: true, summary: "Get a subscription"}, a.getSubscription)
 	route(a, endpoint{
-		pattern: "PATCH /v1/subscriptions/{id}", id: "updateSubscription", tag: tag, body: subscription.Settings{}, conditional: true,
+		pattern: "PATCH /v1/subscriptions/{id}", id: "updateSubscription", tag: tag, forTokens: true, body: subscription.Settings{}, conditional: true,
 		summary: "Change a subscription", description: "Changes only the fields given, and null clears one. A new selection holds for events recorded from then on.",
 	}, a.updateSubscription)
 	route(a, endpoint{
-		pattern: "DELETE /v1/subscriptions/{id}", id: "disableSubscription", tag: tag, status: http.StatusNoContent, conditional: true,
+		pattern: "DELETE /v1/subscriptions/{id}", id: "disableSubscription", tag: tag, forTokens: true, status: http.StatusNoContent, conditional: true,
 		summary: "Disable or purge a subscription", description: "Stops its retries. Without `purge`, it keeps its record, its history and its place.",
 	}, a.disableSubscription)
 	route(a, endpoint{
-		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, body: service.Rotation{}, conditional: true,
+		pattern: "POST /v1/subscriptions/{id}/secret", id: "rotateSecret", tag: tag, forTokens: true, body: service.Rotation{}, conditional: true,
 		summary: "Rotate the secret", description: "Holds from the next attempt.",
 	}, a.rotateSecret)
 }

@@ -2,7 +2,7 @@
 //
 // A change holds for every request that begins after it was acknowledged. The
 // types and the organization's strictness are one roster, so a publish
-// confirms its copy of them all with one small read.
+// confirms its copy of them all with one small read. A tenant has no roster of its own: it uses the platform's.
 package catalog
 
 import (
@@ -42,9 +42,36 @@ func NewStore(tables port.Tables, clock port.Clock, cache *roster.Cache, turns *
 	}
 }
 
-// List returns the types of the caller's organization and the built-in ones, in the order of their names.
+// ownerFor returns the organization whose catalog holds for a caller.
+func ownerFor(caller *access.Caller) string {
+	if caller.InTenant {
+		return access.DefaultOrg
+	}
+	return caller.Org
+}
+
+// requireManager returns a problem unless the caller may change the catalog that holds for it.
+func requireManager(caller *access.Caller) error {
+	if err := caller.Require(access.ManageEventTypes); err != nil {
+		return err
+	}
+	if caller.InTenant {
+		return problem.New(problem.CodeForbidden, "platform_catalog", "this organization uses the platform's catalog, which is changed in the organization %q", access.DefaultOrg)
+	}
+	return nil
+}
+
+func (t *Type) isListedTo(caller *access.Caller) bool {
+	return t.Name != strictID && (!t.Internal || caller.SeesInternalTypes())
+}
+
+func listedTo(caller *access.Caller, all *roster.Snapshot[Type]) []*Type {
+	return slices.DeleteFunc(all.Members(), func(t *Type) bool { return !t.isListedTo(caller) })
+}
+
+// List returns the types that are listed to the caller and the built-in ones, in the order of their names.
 func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Type, error) {
-	all, err := s.roster.All(ctx, caller.Org)
+	all, err := s.roster.All(ctx, ownerFor(caller))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +79,7 @@ func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Type, error
 	if err != nil {
 		return nil, err
 	}
-	types := append(listed(all), builtIn...)
+	types := append(listedTo(caller, all), builtIn...)
 	slices.SortFunc(types, func(a, b *Type) int { return strings.Compare(a.Name, b.Name) })
 	return types, nil
 }
@@ -68,11 +95,11 @@ func listed(all *roster.Snapshot[Type]) []*Type {
 
 // Get returns one of the types that List does.
 func (s *Store) Get(ctx context.Context, caller *access.Caller, name string) (*Type, error) {
-	all, err := s.roster.All(ctx, caller.Org)
+	all, err := s.roster.All(ctx, ownerFor(caller))
 	if err != nil {
 		return nil, err
 	}
-	if t, ok := all.Get(name); ok && name != strictID {
+	if t, ok := all.Get(name); ok && t.isListedTo(caller) {
 		return t, nil
 	}
 	types, err := s.builtIn(ctx, caller.Org)
@@ -87,7 +114,7 @@ func (s *Store) Get(ctx context.Context, caller *access.Caller, name string) (*T
 
 // Put adds a type, or replaces its definition. The same definition again changes nothing.
 func (s *Store) Put(ctx context.Context, caller *access.Caller, name string, definition Definition, condition etag.Condition) (stored *Type, err error) {
-	if err := caller.Require(access.ManageEventTypes); err != nil {
+	if err := requireManager(caller); err != nil {
 		return nil, err
 	}
 	after, err := s.newTypeInTurn(ctx, caller.Org, name, definition)
@@ -129,4 +156,9 @@ func checkRoom(types []*Type, added *Type) error {
 		return problem.LimitReached("bytes for all event types together", maxBytes)
 	}
 	return nil
+}
+
+// DeleteSome takes a step in deleting a deleted organization's catalog, and reports whether more steps are needed.
+func (s *Store) DeleteSome(ctx context.Context, org string) (more bool, err error) {
+	return s.roster.DeleteSome(ctx, org)
 }

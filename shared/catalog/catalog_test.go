@@ -96,7 +96,7 @@ func BenchmarkCheck(b *testing.B) {
 	store := catalog.NewStore(f.Tables, f.Clock, roster.NewCache(1<<20, f.Clock), f.Budget.Schemas, f.Directory)
 	check := func(b *testing.B) {
 		for b.Loop() {
-			rules, err := store.Rules(b.Context(), access.DefaultOrg)
+			rules, err := store.Rules(b.Context(), &access.Caller{Org: access.DefaultOrg})
 			if err != nil || rules.Check(b.Context(), &order) != nil {
 				b.Fatal("the event was refused")
 			}

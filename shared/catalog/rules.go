@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -17,11 +18,15 @@ type Rules struct {
 	budget schema.Budget
 }
 
-// Rules returns an organization's rules as they are now.
-func (s *Store) Rules(ctx context.Context, org string) (Rules, error) {
+// Rules returns the rules that hold for a caller now.
+func (s *Store) Rules(ctx context.Context, caller *access.Caller) (Rules, error) {
+	org := ownerFor(caller)
 	types, err := s.roster.All(ctx, org)
 	return Rules{store: s, org: org, types: types}, err
 }
+
+// HoldFor reports whether these are also the rules of another caller.
+func (r *Rules) HoldFor(caller *access.Caller) bool { return r.org == ownerFor(caller) }
 
 // Check returns a problem unless the draft may be published. A long check waits its turn.
 func (r *Rules) Check(ctx context.Context, draft *event.Draft) error {

@@ -29,7 +29,7 @@ func isStrict(types *roster.Snapshot[Type]) bool {
 
 // Settings returns those of the caller's organization.
 func (s *Store) Settings(ctx context.Context, caller *access.Caller) (Settings, error) {
-	types, err := s.roster.All(ctx, caller.Org)
+	types, err := s.roster.All(ctx, ownerFor(caller))
 	if err != nil {
 		return Settings{}, err
 	}
@@ -38,7 +38,7 @@ func (s *Store) Settings(ctx context.Context, caller *access.Caller) (Settings, 
 
 // SetStrict changes Settings.Strict, unless strict is nil, and returns the settings as it left them.
 func (s *Store) SetStrict(ctx context.Context, caller *access.Caller, strict *bool, condition etag.Condition) (settings Settings, err error) {
-	if err := caller.Require(access.ManageEventTypes); err != nil {
+	if err := requireManager(caller); err != nil {
 		return settings, err
 	}
 	err = s.roster.Update(ctx, caller.Org, func(e *roster.Edit[Type]) error {

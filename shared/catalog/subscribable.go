@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 )
 
 // CheckSubscribable returns a problem if one of the added names is that of a retired type. A pattern may cover one.
 // In a strict organization it also warns of each name that matches no type, and so can get no event.
-func (s *Store) CheckSubscribable(ctx context.Context, org string, names, added []string) (warnings []string, err error) {
-	all, err := s.roster.All(ctx, org)
+func (s *Store) CheckSubscribable(ctx context.Context, caller *access.Caller, names, added []string) (warnings []string, err error) {
+	all, err := s.roster.All(ctx, ownerFor(caller))
 	if err != nil {
 		return nil, fmt.Errorf("check a subscription's types: %w", err)
 	}
@@ -25,7 +26,7 @@ func (s *Store) CheckSubscribable(ctx context.Context, org string, names, added 
 	if !isStrict(all) {
 		return nil, nil
 	}
-	types := slices.DeleteFunc(append(listed(all), BuiltIn(time.Time{})...), func(t *Type) bool { return t.Status == Retired })
+	types := slices.DeleteFunc(append(listedTo(caller, all), BuiltIn(time.Time{})...), func(t *Type) bool { return t.Status == Retired })
 	for _, name := range names {
 		if !slices.ContainsFunc(types, func(t *Type) bool { return event.MatchType(name, t.Name) }) {
 			warnings = append(warnings, unmatched(name, types))

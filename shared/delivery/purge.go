@@ -25,7 +25,7 @@ func (e *Engine) purge(ctx context.Context, m *schedule.Message) error {
 		return e.config.Queue.Postpone(ctx, *m, e.config.Clock.Now().Add(purgePause))
 	}
 	tables := e.config.Backend.Tables
-	if err := errors.Join(ordered.DeleteCursor(ctx, tables, m.To()), tables.Write(ctx, port.Delete(flow.Key(m.To())))); err != nil {
+	if err := errors.Join(ordered.DeleteCursor(ctx, tables, m.To()), port.DeleteEach(ctx, tables, []port.Key{flow.Key(m.To()), schedule.PurgingKey(m.To())})); err != nil {
 		return fmt.Errorf("purge subscription %s: %w", m.Subscription, err)
 	}
 	return nil

@@ -48,6 +48,8 @@ type Draft struct {
 	// Data is compact JSON.
 	Data           []byte
 	IdempotencyKey string
+	// Organization, unless empty, is the id of the one whose log it is for. It is not part of the recorded event.
+	Organization string
 	// number is its place in a batch, from 1.
 	number int
 }

@@ -13,11 +13,11 @@ const MaxFilterValues = 100
 // A Filter narrows a set of events. The values of one list are ORed, the lists
 // are ANDed, and an empty list passes everything.
 type Filter struct {
-	Types             []string
-	NamespacePrefixes []string
-	Workflows         []string
-	ExecutionIDs      []string
-	PrincipalIDs      []string
+	Types             []string `json:"types,omitempty"`
+	NamespacePrefixes []string `json:"namespacePrefixes,omitempty"`
+	Workflows         []string `json:"workflows,omitempty"`
+	ExecutionIDs      []string `json:"executionIds,omitempty"`
+	PrincipalIDs      []string `json:"principalIds,omitempty"`
 }
 
 // Match reports whether the event passes the filter.
@@ -27,6 +27,20 @@ func (f *Filter) Match(e *Meta) bool {
 		oneOf(f.Workflows, e.Workflow) &&
 		oneOf(f.ExecutionIDs, e.ExecutionID) &&
 		oneOf(f.PrincipalIDs, e.PrincipalID)
+}
+
+// FillFrom gives each of the filter's empty lists that of another.
+func (f *Filter) FillFrom(other *Filter) {
+	fill := func(list *[]string, from []string) {
+		if len(*list) == 0 {
+			*list = from
+		}
+	}
+	fill(&f.Types, other.Types)
+	fill(&f.NamespacePrefixes, other.NamespacePrefixes)
+	fill(&f.Workflows, other.Workflows)
+	fill(&f.ExecutionIDs, other.ExecutionIDs)
+	fill(&f.PrincipalIDs, other.PrincipalIDs)
 }
 
 // CheckFilterSize returns a problem, naming field, if a list has too many values.

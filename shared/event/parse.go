@@ -111,6 +111,12 @@ func (d *Draft) set(name string, value jsontext.Value) (err error) {
 		d.PrincipalID, err = readText(name, value, CheckText)
 	case "idempotencyKey":
 		d.IdempotencyKey, err = readText(name, value, CheckText)
+	case "organization":
+		d.Organization, err = readText(name, value, CheckText)
+		if err == nil && d.Organization == "" {
+			// Unlike elsewhere, null is refused too: a client's unset variable must not put a customer's event into the platform's log.
+			err = problem.Empty(name, "publish to the key's own organization")
+		}
 	case "occurredAt":
 		_, err = readText(name, value, d.setOccurredAt)
 	case "data":

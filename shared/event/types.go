@@ -23,6 +23,9 @@ const (
 	servicePrefix = "eventail."
 )
 
+// SubscriptionTypes are those of a tenant's events that are recorded for the platform too.
+var SubscriptionTypes = []string{TypeSubscriptionDisabled}
+
 // An EventSource fires "open" and "error" itself, so a page could not tell such events from its own.
 var reservedTypes = []string{TypeTest, TypeStreamOpen, TypeStreamOverflow, TypeServerShutdown, "open", "error"}
 

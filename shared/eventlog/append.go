@@ -22,7 +22,8 @@ const (
 var (
 	errBusy = problem.New(problem.CodeRateLimited, "log_busy",
 		"the organization is publishing faster than its log can record; nothing was recorded, so try again, or send batches")
-	errUnsure = problem.New(problem.CodeUnavailable, "maybe_recorded",
+	// ErrUnsure is the answer to a request that may be recorded in part.
+	ErrUnsure = problem.New(problem.CodeUnavailable, "maybe_recorded",
 		"some of the events may have been recorded; a retry with the same idempotency key finishes the request")
 )
 
@@ -95,7 +96,7 @@ func (l *Log) Append(ctx context.Context, org string, request Request) ([]event.
 			result.err = l.awaitRepeats(ctx, org, result.repeated)
 		}
 		if result.err != nil && recorded {
-			return nil, errUnsure.Because(result.err)
+			return nil, ErrUnsure.Because(result.err)
 		}
 		if result.err != nil {
 			return nil, result.err

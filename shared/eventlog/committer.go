@@ -39,7 +39,7 @@ func (l *Log) submit(ctx context.Context, org string, p *part) outcome {
 		return result
 	case <-ctx.Done():
 		l.withdraw(org, p)
-		return outcome{err: errUnsure.Because(ctx.Err())}
+		return outcome{err: ErrUnsure.Because(ctx.Err())}
 	}
 }
 
@@ -159,7 +159,7 @@ var errInDoubt = errors.New("a commit may have been written")
 
 func explainWrite(err error) error {
 	if errors.Is(err, errInDoubt) {
-		return errUnsure.Because(err)
+		return ErrUnsure.Because(err)
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
@@ -143,18 +142,16 @@ func (d Direct) redispatch(ctx context.Context, r Request) (orgs []string, err e
 		return nil, err
 	}
 	for _, org := range all {
+		if r.Org != "" && r.Org != org.ID {
+			continue
+		}
+		if err := d.Service.Deliveries.Redispatch(ctx, org.Ref(), r.Since, r.Until); err != nil {
+			return nil, fmt.Errorf("organization %s: %w", org.ID, err)
+		}
 		orgs = append(orgs, org.ID)
 	}
-	if r.Org != "" {
-		if !slices.Contains(orgs, r.Org) {
-			return nil, fmt.Errorf("there is no organization %q", r.Org)
-		}
-		orgs = []string{r.Org}
-	}
-	for _, org := range orgs {
-		if err := d.Service.Deliveries.Redispatch(ctx, org, r.Since, r.Until); err != nil {
-			return nil, fmt.Errorf("organization %s: %w", org, err)
-		}
+	if r.Org != "" && len(orgs) == 0 {
+		return nil, fmt.Errorf("there is no organization %q", r.Org)
 	}
 	return orgs, nil
 }

@@ -120,6 +120,23 @@ func (r *Roster[T]) commit(ctx context.Context, before *view[T], e *Edit[T]) err
 	return nil
 }
 
+// DeleteSome takes a step in deleting a deleted organization's roster, and reports whether more steps are needed.
+func (r *Roster[T]) DeleteSome(ctx context.Context, org string) (more bool, err error) {
+	err = r.Update(ctx, org, func(e *Edit[T]) error {
+		const most = port.MaxTransactionItems - 1 // the digest is written too
+		page, err := r.tables.Query(ctx, port.Query{Table: r.table, Partition: r.memberKey(org, "").Partition, Limit: most})
+		for _, item := range page.Items {
+			e.Delete(item.Sort)
+		}
+		more = e.After().Len() > 0
+		return err
+	})
+	if more || err != nil {
+		return more, err
+	}
+	return false, r.tables.Write(ctx, port.Delete(r.digestKey(org)))
+}
+
 // An Edit collects one change. Its Snapshot stays as it was before the change.
 type Edit[T any] struct {
 	*Snapshot[T]

@@ -7,6 +7,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/service/core"
 )
 
@@ -17,17 +18,23 @@ type Organizations interface {
 	GetOrganization(ctx context.Context, caller *access.Caller, id string) (access.Organization, error)
 	ListOrganizations(ctx context.Context, caller *access.Caller, prefix, after string, limit int) ([]access.Organization, error)
 	Organizations(ctx context.Context) ([]access.Organization, error)
-	RepairAdmin(ctx context.Context, org string) (access.Repair, error)
+	Organization(ctx context.Context, ref string) (access.Organization, error)
+	Resolve(ctx context.Context, id string) (ref string, err error)
+	RepairAdmin(ctx context.Context, id string) (access.Repair, error)
 }
 
-// Credentials is the use cases of API keys and stream tokens. [access.Directory] describes them.
+// Credentials is the use cases of API keys and tokens. [access.Directory] describes them.
 type Credentials interface {
 	Authenticate(ctx context.Context, secret string) (*access.Caller, error)
 	CreateKey(ctx context.Context, caller *access.Caller, principalID string, options access.KeyOptions) (key access.Key, secret string, err error)
 	Keys(ctx context.Context, caller *access.Caller, principalID string) ([]access.KeyDetails, error)
 	RevokeKey(ctx context.Context, caller *access.Caller, principalID, keyID string) error
-	MintToken(ctx context.Context, caller *access.Caller) (token string, expiresAt time.Time, err error)
+	MintBoundToken(ctx context.Context, caller *access.Caller, bound *event.Filter) (token string, expiresAt time.Time, err error)
 	RedeemToken(ctx context.Context, token string) (*access.Caller, error)
+	ActIn(ctx context.Context, caller *access.Caller, id string) (*access.Caller, error)
+	MintAccessToken(ctx context.Context, caller *access.Caller, options access.AccessTokenOptions) (token access.AccessToken, secret string, err error)
+	RevokeAccessToken(ctx context.Context, caller *access.Caller, id string) error
+	RevokeAccessTokens(ctx context.Context, caller *access.Caller) error
 }
 
 // Principals is the use cases of an organization's principals.

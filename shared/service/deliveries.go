@@ -35,7 +35,7 @@ func (d *Deliveries) List(ctx context.Context, caller *access.Caller, subscripti
 
 // OfEvent returns an event's deliveries to the subscriptions that the caller can see.
 func (d *Deliveries) OfEvent(ctx context.Context, caller *access.Caller, e *event.Event) ([]record.Record, error) {
-	if !caller.Has(access.ManageSubscriptions) {
+	if !caller.SeesSubscriptionsOf(caller.Ref) {
 		return nil, nil
 	}
 	place, ok := eventlog.ParseID(caller.Org, e.ID)
@@ -131,7 +131,7 @@ func (d *Deliveries) Recover(ctx context.Context, caller *access.Caller, subscri
 func (d *Deliveries) queueOnce(ctx context.Context, caller *access.Caller, subscriptionID string, key idempotency.Key,
 	compose func(subscription.Owned) (schedule.Message, error),
 ) (eventID string, _ error) {
-	sub, err := d.core.Subscriptions.Get(ctx, caller, subscriptionID)
+	sub, err := d.core.Subscriptions.GetToChange(ctx, caller, subscriptionID)
 	if err != nil {
 		return "", err
 	}

@@ -164,7 +164,7 @@ func TestPoll(t *testing.T) {
 				waiting, cancel := context.WithTimeout(t.Context(), wait)
 				defer cancel()
 				asked := time.Now()
-				got := shown(f.Events.Poll(t.Context(), waiting, f.Admin, servicetest.AdminKey, service.FeedQuery{Subscription: sub, Limit: 100}))
+				got := shown(f.Events.Poll(t.Context(), waiting, f.Admin, service.FeedQuery{Subscription: sub, Limit: 100}))
 				if took := time.Since(asked); got != test.want || took != test.after {
 					t.Errorf("got %q after %s, want %q after %s", got, took, test.want, test.after)
 				}

@@ -69,8 +69,8 @@ func (s *Events) Feed(ctx context.Context, caller *access.Caller, query FeedQuer
 // event that may match and reads on. When waiting ends it reads once more, so that the cursor is fresh.
 //
 // The key may be revoked during the wait, or its permissions or the subscription changed.
-// So each read after the first authenticates apiKey, the caller's, and builds the view again.
-func (s *Events) Poll(ctx, waiting context.Context, caller *access.Caller, apiKey string, query FeedQuery) (Page, error) {
+// So each read after the first looks the caller up and builds the view again.
+func (s *Events) Poll(ctx, waiting context.Context, caller *access.Caller, query FeedQuery) (Page, error) {
 	view, err := s.viewOf(ctx, caller, &query)
 	if err != nil {
 		return Page{}, err
@@ -91,7 +91,7 @@ func (s *Events) Poll(ctx, waiting context.Context, caller *access.Caller, apiKe
 			return Page{}, err
 		}
 		earlier := view
-		view, err = s.viewNow(ctx, apiKey, &query)
+		view, err = s.viewNow(ctx, caller, &query)
 		if err != nil {
 			return Page{}, err
 		}

@@ -34,9 +34,9 @@ func (s *Events) viewOf(ctx context.Context, caller *access.Caller, query *FeedQ
 	return view, nil
 }
 
-// viewNow is viewOf for whoever holds the key now.
-func (s *Events) viewNow(ctx context.Context, apiKey string, query *FeedQuery) (*feedView, error) {
-	caller, err := s.core.Directory.Authenticate(ctx, apiKey)
+// viewNow is viewOf for the caller as it is now.
+func (s *Events) viewNow(ctx context.Context, caller *access.Caller, query *FeedQuery) (*feedView, error) {
+	caller, err := s.core.Directory.Refresh(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (s *Events) viewNow(ctx context.Context, apiKey string, query *FeedQuery) (
 // mayMatch reports whether an event can match this view, or a later one that is the same.
 func (v *feedView) mayMatch(e *event.Meta) bool {
 	// Which of the service's own events an admin sees also depends on the scopes of other principals.
-	if e.Audience != "" && v.caller.Has(access.Everything) {
+	if e.Audience != "" && v.caller.Has(access.ReadSubscriptions) {
 		return v.query.Filter.Match(e)
 	}
 	return v.match.Meta(e)
@@ -54,5 +54,5 @@ func (v *feedView) mayMatch(e *event.Meta) bool {
 
 // same reports whether two views of one query have the same permissions, scope and selection.
 func (v *feedView) same(other *feedView) bool {
-	return reflect.DeepEqual(v.caller.Grant, other.caller.Grant) && reflect.DeepEqual(v.selection, other.selection)
+	return v.caller.SeesAsBefore(other.caller) && reflect.DeepEqual(v.selection, other.selection)
 }

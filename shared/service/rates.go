@@ -20,15 +20,27 @@ type Rates struct {
 type rateKind struct {
 	name, unit string
 	limit      func(access.Limits) *int
+	// organization returns the one whose limit holds for a caller.
+	organization func(*access.Caller) (string, access.Limits)
 }
 
+// An organization's rate of requests is for its own keys and tokens, and its rate of events for all that enters its log.
 var (
-	requestRate = rateKind{"requestsPerSecond", "requests", func(l access.Limits) *int { return l.RequestsPerSecond }}
-	eventRate   = rateKind{"eventsPerSecond", "events", func(l access.Limits) *int { return l.EventsPerSecond }}
+	requestRate = rateKind{
+		name: "requestsPerSecond", unit: "requests",
+		limit:        func(l access.Limits) *int { return l.RequestsPerSecond },
+		organization: func(c *access.Caller) (string, access.Limits) { return c.Home(), c.HomeLimits },
+	}
+	eventRate = rateKind{
+		name: "eventsPerSecond", unit: "events",
+		limit:        func(l access.Limits) *int { return l.EventsPerSecond },
+		organization: func(c *access.Caller) (string, access.Limits) { return c.Org, c.OrgLimits },
+	}
 )
 
 func (k rateKind) holdsFor(caller *access.Caller) bool {
-	return k.limit(caller.Limits) != nil || k.limit(caller.OrgLimits) != nil
+	_, shared := k.organization(caller)
+	return k.limit(caller.Limits) != nil || k.limit(shared) != nil
 }
 
 // A callerRate is a rate that holds for a caller.
@@ -47,12 +59,13 @@ const (
 
 // of puts the principal's rate first, so that what it refuses takes nothing of the organization's.
 func (k rateKind) of(caller *access.Caller) (rates []callerRate) {
-	own, shared := k.limit(caller.Limits), k.limit(caller.OrgLimits)
+	org, orgLimits := k.organization(caller)
+	own, shared := k.limit(caller.Limits), k.limit(orgLimits)
 	if own != nil {
-		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org + "/" + string(caller.Ref), PerSecond: *own}, principalRate})
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Home() + "/" + string(caller.Ref), PerSecond: *own}, principalRate})
 	}
 	if shared != nil {
-		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + caller.Org, PerSecond: *shared}, organizationRate})
+		rates = append(rates, callerRate{throttle.Rate{Key: k.unit + "/" + org, PerSecond: *shared}, organizationRate})
 	}
 	return rates
 }
@@ -98,19 +111,12 @@ func (r *Rates) refund(ctx context.Context, rates []callerRate, n int) {
 	}
 }
 
-// appendWithinRate counts against the caller's rates of events only those that it records.
-func (s *Events) appendWithinRate(ctx context.Context, caller *access.Caller, request eventlog.Request) ([]event.Event, error) {
-	taken, err := s.admitEvents(ctx, caller, request)
-	if err != nil {
-		return nil, err
-	}
-	started := s.core.Clock.Now().Truncate(time.Microsecond)
-	events, err := s.core.Log.Append(ctx, caller.Org, request)
+// settle gives back to the rates what a share took and didn't record, given the outcome of an append that began at started.
+func (s *Events) settle(ctx context.Context, share *share, started time.Time, events []event.Event, err error) {
 	// After any other failure, the events may have been recorded.
-	if err == nil || problem.Is(err, problem.CodeConflict) || problem.Is(err, problem.CodeRateLimited) {
-		s.rates.refund(ctx, eventRate.of(caller), taken-recordedSince(started, caller.Org, events))
+	if share.taken > 0 && (err == nil || problem.Is(err, problem.CodeConflict) || problem.Is(err, problem.CodeRateLimited)) {
+		s.rates.refund(ctx, eventRate.of(share.caller), share.taken-recordedSince(started, share.caller.Org, events))
 	}
-	return events, err
 }
 
 // admitEvents returns how many events it took from the rates. A repeat gets its first answer however

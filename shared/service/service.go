@@ -20,6 +20,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/portal"
 	"github.com/eventail-dev/eventail/shared/service/core"
 	"github.com/eventail-dev/eventail/shared/sse"
 	"github.com/eventail-dev/eventail/shared/throttle"
@@ -40,6 +41,7 @@ type Service struct {
 	Principals    *Principals
 	Credentials   Credentials
 	Rates         *Rates
+	Portal        Portal
 
 	Logger *slog.Logger
 	Budget *budget.Budget
@@ -53,6 +55,13 @@ type Catalog interface {
 	Put(ctx context.Context, caller *access.Caller, name string, definition catalog.Definition, condition etag.Condition) (*catalog.Type, error)
 	Settings(ctx context.Context, caller *access.Caller) (catalog.Settings, error)
 	SetStrict(ctx context.Context, caller *access.Caller, strict *bool, condition etag.Condition) (catalog.Settings, error)
+}
+
+// Portal is the use cases of the portal's settings. [portal.Store] describes them.
+type Portal interface {
+	Current(ctx context.Context) (portal.Settings, error)
+	Get(ctx context.Context, caller *access.Caller) (portal.Settings, error)
+	Put(ctx context.Context, caller *access.Caller, settings portal.Settings, condition etag.Condition) (portal.Settings, error)
 }
 
 // Ingest is the use cases of outbox tables and the ingest queue. [ingest.Service] describes them.
@@ -82,6 +91,7 @@ func Around(c *core.Core) *Service {
 		Principals:    &Principals{core: c, consumers: consumers},
 		Credentials:   c.Directory,
 		Rates:         rates,
+		Portal:        portal.NewStore(c.Backend.Tables, c.Clock),
 		Logger:        c.Logger,
 		Budget:        c.Budget,
 		core:          c,

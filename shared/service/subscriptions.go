@@ -32,7 +32,7 @@ func (s *Subscriptions) Get(ctx context.Context, caller *access.Caller, id strin
 	return sub.Subscription, err
 }
 
-// Create adds a subscription of the caller's, for the events recorded from now on.
+// Create adds a subscription, for the events recorded from now on.
 // A repeat with the same idempotency key gets the first answer, even if the catalog would refuse it by now.
 func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, settings subscription.Settings, idempotencyKey string) (subscription.Saved, error) {
 	key, err := requestKey(caller, idempotencyKey, "createSubscription", settings)
@@ -46,8 +46,12 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 		return subscription.Saved{}, err
 	}
 	create := func(remember idempotency.Remember[subscription.Saved]) (subscription.Saved, error) {
-		sub := s.core.Subscriptions.New(caller)
-		draft, err := s.draft(ctx, sub, settings)
+		owner, err := s.core.Directory.Owner(ctx, caller, settings.OwnerID())
+		if err != nil {
+			return subscription.Saved{}, err
+		}
+		sub := s.core.Subscriptions.New(owner)
+		draft, err := s.draft(ctx, caller, sub, settings)
 		if err != nil {
 			return subscription.Saved{}, err
 		}
@@ -59,7 +63,7 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 	return idempotency.Once(ctx, s.core.Backend.Tables, s.core.Clock, key, create)
 }
 
-// Update changes the given settings of a subscription that the caller can see. Then it has
+// Update changes the given settings of a subscription. Then it has
 // delivery look at the subscription again, since the change may have released a backlog.
 func (s *Subscriptions) Update(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
 	saved, err := s.change(ctx, caller, id, settings, condition)
@@ -98,11 +102,11 @@ func (s *Subscriptions) Purge(ctx context.Context, caller *access.Caller, id str
 }
 
 func (s *Subscriptions) change(ctx context.Context, caller *access.Caller, id string, settings subscription.Settings, condition etag.Condition) (subscription.Saved, error) {
-	sub, err := s.core.Subscriptions.Get(ctx, caller, id)
+	sub, err := s.core.Subscriptions.GetToChange(ctx, caller, id)
 	if err != nil {
 		return subscription.Saved{}, condition.Gone("subscription", err)
 	}
-	draft, err := s.draft(ctx, sub, settings)
+	draft, err := s.draft(ctx, caller, sub, settings)
 	if err != nil {
 		return subscription.Saved{}, err
 	}
@@ -121,15 +125,18 @@ func (s *Subscriptions) addToSweep(ctx context.Context, sub subscription.Owned, 
 }
 
 // draft checks the settings by themselves, and then their event types against the catalog.
-func (s *Subscriptions) draft(ctx context.Context, sub subscription.Owned, settings subscription.Settings) (*subscription.Draft, error) {
+func (s *Subscriptions) draft(ctx context.Context, caller *access.Caller, sub subscription.Owned, settings subscription.Settings) (*subscription.Draft, error) {
 	draft, err := subscription.NewDraft(sub, settings)
 	if err != nil {
+		return nil, err
+	}
+	if err := draft.CheckAuthor(caller); err != nil {
 		return nil, err
 	}
 	if len(settings.Events.Value) == 0 {
 		return draft, nil
 	}
-	warnings, err := s.catalog.CheckSubscribable(ctx, sub.By.Org, settings.Events.Value, draft.AddedTypes())
+	warnings, err := s.catalog.CheckSubscribable(ctx, caller, settings.Events.Value, draft.AddedTypes())
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +150,7 @@ type Rotation struct {
 	OverlapSeconds int    `json:"overlapSeconds,omitzero" doc:"How long the old secret also signs, up to 30 days."`
 }
 
-// RotateSecret replaces the secret of a subscription that the caller can see, from the next attempt.
+// RotateSecret replaces the secret of a subscription, from the next attempt.
 func (s *Subscriptions) RotateSecret(ctx context.Context, caller *access.Caller, id string, rotation Rotation, condition etag.Condition, idempotencyKey string) (subscription.Saved, error) {
 	// This compares seconds, because a huge number would overflow a Duration.
 	most := int(subscription.MaxOverlap.Seconds())

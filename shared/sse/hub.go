@@ -98,6 +98,9 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		}
 		openingID = ""
 	}
+	if request.Caller.Bound != nil {
+		s.filter.FillFrom(request.Caller.Bound) // which only lets the tail pass the stream over sooner
+	}
 	h.freePlaces(ctx, request.Caller)
 	s.tail, err = h.reserve(request.Caller, end.Position)
 	if err != nil {

@@ -19,8 +19,9 @@ const tooManyStreams = "too_many_streams"
 // A quota counts a process's open streams against their limits. It is not safe for concurrent use.
 type quota struct {
 	streams, descriptors *budget.Pool
-	byOrg, byKey         counts[string]
-	byPrincipal          counts[budget.Holder]
+	byOrg                counts[string]
+	// A key that acts for tenants is counted in each by itself, so that one tenant's streams take nothing from another's.
+	byPrincipal, byKey counts[budget.Holder]
 }
 
 func newQuota(descriptors *budget.Pool) *quota {
@@ -28,13 +29,17 @@ func newQuota(descriptors *budget.Pool) *quota {
 		streams:     budget.NewPool(maxStreams, streamShare),
 		descriptors: descriptors,
 		byOrg:       counts[string]{},
-		byKey:       counts[string]{},
+		byKey:       counts[budget.Holder]{},
 		byPrincipal: counts[budget.Holder]{},
 	}
 }
 
 func holderOf(caller *access.Caller) budget.Holder {
 	return budget.Holder{Org: caller.Org, Member: string(caller.Ref)}
+}
+
+func keyOf(caller *access.Caller) budget.Holder {
+	return budget.Holder{Org: caller.Org, Member: caller.KeyID}
 }
 
 func (q *quota) open() int { return int(q.streams.Held()) }
@@ -47,7 +52,7 @@ func (q *quota) take(caller *access.Caller) error {
 		return errLimit("organization", *caller.OrgLimits.Streams)
 	case q.principalIsFull(caller):
 		return errLimit("principal", *caller.Limits.Streams)
-	case q.byKey[caller.KeyID] >= maxStreamsPerKey:
+	case q.byKey[keyOf(caller)] >= maxStreamsPerKey:
 		return problem.New(problem.CodeRateLimited, tooManyStreams, "this key has %d streams open, which is the limit", maxStreamsPerKey)
 	}
 	if !q.streams.TryAcquire(holder, 1) {
@@ -70,7 +75,7 @@ func (q *quota) release(caller *access.Caller) {
 func (q *quota) count(caller *access.Caller, n int) {
 	q.byOrg.add(caller.Org, n)
 	q.byPrincipal.add(holderOf(caller), n)
-	q.byKey.add(caller.KeyID, n)
+	q.byKey.add(keyOf(caller), n)
 }
 
 func (q *quota) orgIsFull(caller *access.Caller) bool {

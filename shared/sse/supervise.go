@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/eventail-dev/eventail/shared/access"
 )
 
 const (
@@ -68,7 +70,11 @@ func (t *tail) readEnd() {
 func (t *tail) recheck(streams []*stream) bool {
 	ctx, cancel := context.WithTimeout(t.ctx, recheckInterval)
 	defer cancel()
-	principals, err := t.hub.directory.Principals(ctx, t.org)
+	callers := make([]*access.Caller, len(streams))
+	for i, s := range streams {
+		callers[i] = s.caller.Load()
+	}
+	callers, err := t.hub.directory.Recheck(ctx, t.org, callers)
 	if err != nil {
 		if t.ctx.Err() == nil {
 			t.hub.logger.Error("recheck the permissions of streams", "org", t.org, "error", err)
@@ -76,9 +82,9 @@ func (t *tail) recheck(streams []*stream) bool {
 		return false
 	}
 	var revoked []*stream
-	for _, s := range streams {
-		if caller, ok := principals.Refresh(s.caller.Load()); ok {
-			s.caller.Store(caller)
+	for i, s := range streams {
+		if callers[i] != nil {
+			s.caller.Store(callers[i])
 		} else {
 			revoked = append(revoked, s)
 		}

@@ -112,7 +112,7 @@ func (s *Store) Recipients(ctx context.Context, caller *access.Caller, meta *eve
 	for _, sub := range withIDs(all, ids) {
 		owner := principals.Caller(sub.Owner)
 		mayHaveSeen := owner.Sees(meta) || !principals.Reach(sub.Owner).ChangedAt.Before(since)
-		if caller.ManagesSubscriptionsOf(sub.Owner) && mayHaveSeen && sub.mayHaveSelected(meta, since) {
+		if caller.ListsSubscriptionsOf(owner) && mayHaveSeen && sub.mayHaveSelected(meta, since) {
 			recipients = append(recipients, sub.withOwner(owner))
 		}
 	}

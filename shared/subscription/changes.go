@@ -10,6 +10,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/idempotency"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
@@ -54,6 +55,9 @@ func NewDraft(sub Owned, settings Settings) (*Draft, error) {
 	if activates && sub.By.Deleted {
 		return nil, problem.New(problem.CodeConflict, ReasonPrincipalDeleted, "active: the subscription's owner was deleted")
 	}
+	if settings.PrincipalID.Given && !sub.isNew() {
+		return nil, problem.UnknownField("principalId")
+	}
 	if err := settings.check(); err != nil {
 		return nil, err
 	}
@@ -65,6 +69,29 @@ func (d *Draft) AddedTypes() []string {
 	return slices.DeleteFunc(slices.Clone(d.settings.Events.Value), func(name string) bool {
 		return !d.sub.isNew() && slices.Contains(d.sub.Current().Events, name)
 	})
+}
+
+// CheckAuthor refuses a caller a change that could show it what only the subscription's owner reads.
+//
+// That concerns only a caller with access.Everything, which may change the subscriptions of one who reads the notices about tenants.
+// An earlier selection counts too, since its events may yet be retried or recovered.
+func (d *Draft) CheckAuthor(caller *access.Caller) error {
+	s := &d.settings
+	redirects := s.URL.Given && s.URL.Value != d.sub.URL || s.Events.Given || s.Filter.Given || s.NamespacePrefix.Given || s.Workflows.Given
+	if !redirects || caller.Ref == d.sub.Owner || caller.Has(access.ActInOrganizations) || !d.sub.By.Has(access.ActInOrganizations) {
+		return nil
+	}
+	patterns := slices.Clone(s.Events.Value)
+	for _, period := range d.sub.Periods {
+		patterns = append(patterns, period.Events...)
+	}
+	for _, name := range event.SubscriptionTypes {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return event.MatchType(pattern, name) }) {
+			return problem.New(problem.CodeForbidden, "exceeds_caller",
+				"the subscription gets tenants' %s, so changing its url or selection needs %s", name, access.ActInOrganizations)
+		}
+	}
+	return nil
 }
 
 // Save checks a draft's URL, seals its secrets, and applies it to the subscription as that is stored now.

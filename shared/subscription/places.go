@@ -14,9 +14,9 @@ const maxSubscriptions = 10_000
 
 type edit = roster.Edit[Subscription]
 
-// Purge forgets a subscription that the caller can see, and so frees its place.
+// Purge forgets a subscription that the caller can change, and so frees its place.
 func (s *Store) Purge(ctx context.Context, caller *access.Caller, id string, condition etag.Condition) error {
-	sub, err := s.Get(ctx, caller, id)
+	sub, err := s.GetToChange(ctx, caller, id)
 	if err != nil {
 		return condition.Gone("subscription", err)
 	}
@@ -33,9 +33,14 @@ func (s *Store) Purge(ctx context.Context, caller *access.Caller, id string, con
 	})
 }
 
+// DeleteSome takes a step in deleting a deleted organization's subscriptions, and reports whether more steps are needed.
+func (s *Store) DeleteSome(ctx context.Context, org string) (more bool, err error) {
+	return s.roster.DeleteSome(ctx, org)
+}
+
 func (s *Store) forget(e *edit, sub Key) {
 	e.Delete(sub.ID)
-	e.Also(s.cleanup(sub))
+	e.Also(s.cleanup(sub)...)
 }
 
 // takePlace returns a problem unless owner may have one more subscription. One that is switched

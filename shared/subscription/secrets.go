@@ -32,9 +32,9 @@ type Rotation struct {
 	Overlap time.Duration
 }
 
-// RotateSecret rotates the secret of a subscription that the caller can see.
+// RotateSecret rotates the secret of a subscription that the caller can change.
 func (s *Store) RotateSecret(ctx context.Context, caller *access.Caller, id string, rotation Rotation, condition etag.Condition, key idempotency.Key) (Saved, error) {
-	before, err := s.Get(ctx, caller, id)
+	before, err := s.GetToChange(ctx, caller, id)
 	if err != nil {
 		return Saved{}, condition.Gone("subscription", err)
 	}

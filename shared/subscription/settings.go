@@ -37,6 +37,7 @@ type Settings struct {
 	Headers         Field[map[string]string] `json:"headers,omitzero" doc:"Sent with each request. No answer holds their values, and a new host in url drops them."`
 	Ordered         Field[bool]              `json:"ordered,omitzero" doc:"One request at a time, in recorded order. A failure holds back what follows."`
 	MaxBatch        Field[*int]              `json:"maxBatch,omitzero" doc:"With ordered: each request is a list of up to this many events, from 1 to 1,000."`
+	PrincipalID     Field[string]            `json:"principalId,omitzero" doc:"Only at creation: the owner, whose permissions decide what it gets. The default is the caller or, with Eventail-Organization, the tenant's admin."`
 }
 
 // A Field is one of the settings.
@@ -94,6 +95,14 @@ func (s *Settings) CheckNew() error {
 		return problem.Empty("filter", "select events whatever their content")
 	}
 	return nil
+}
+
+// OwnerID returns the owner that the settings name, or nil.
+func (s *Settings) OwnerID() *string {
+	if !s.PrincipalID.HasValue() {
+		return nil
+	}
+	return &s.PrincipalID.Value
 }
 
 // outOfReach warns of what the settings select and the owner may not see.

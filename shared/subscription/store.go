@@ -18,8 +18,11 @@ import (
 // ErrNotFound is for a subscription that doesn't exist, or that the caller may not see.
 var ErrNotFound = problem.NotFound("subscription")
 
-// A Cleanup returns the write that has all that a forgotten subscription leaves behind deleted.
-type Cleanup func(Key) port.Write
+var errNotManaged = problem.New(problem.CodeForbidden, "exceeds_caller",
+	"to change another principal's subscription, this key needs %s, and must be able to read all that the principal reads", access.ManagePrincipals)
+
+// A Cleanup returns the writes that have all that a forgotten subscription leaves behind deleted.
+type Cleanup func(Key) []port.Write
 
 // byOwner finds a principal's subscriptions, by its Ref.
 var byOwner = roster.NewIndex(func(sub *Subscription) (string, bool) { return string(sub.Owner), true })
@@ -102,19 +105,31 @@ func (s *Store) Load(ctx context.Context, org, id string) (Owned, error) {
 
 // Get returns a subscription that the caller can see.
 func (s *Store) Get(ctx context.Context, caller *access.Caller, id string) (Owned, error) {
-	if err := caller.Require(access.ManageSubscriptions); err != nil {
+	if err := caller.RequireSubscriptions(); err != nil {
 		return Owned{}, err
 	}
 	sub, err := s.Load(ctx, caller.Org, id)
-	if err == nil && !caller.ManagesSubscriptionsOf(sub.Owner) {
+	if err == nil && !caller.FindsSubscriptionsOf(sub.By) {
 		return Owned{}, ErrNotFound
+	}
+	return sub, err
+}
+
+// GetToChange returns a subscription that the caller can change, or send something to.
+func (s *Store) GetToChange(ctx context.Context, caller *access.Caller, id string) (Owned, error) {
+	if err := caller.Require(access.ManageSubscriptions); err != nil {
+		return Owned{}, err
+	}
+	sub, err := s.Get(ctx, caller, id)
+	if err == nil && !caller.ManagesSubscriptionsOf(sub.By) {
+		return Owned{}, errNotManaged
 	}
 	return sub, err
 }
 
 // List returns the subscriptions that the caller can see, oldest first.
 func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Subscription, error) {
-	if err := caller.Require(access.ManageSubscriptions); err != nil {
+	if err := caller.RequireSubscriptions(); err != nil {
 		return nil, err
 	}
 	all, err := s.roster.All(ctx, caller.Org)
@@ -130,8 +145,9 @@ func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Subscriptio
 
 func visibleTo(caller *access.Caller, all *roster.Snapshot[Subscription], principals access.Principals) (visible []*Subscription) {
 	for _, sub := range possiblyVisibleTo(caller, all) {
-		if caller.ManagesSubscriptionsOf(sub.Owner) {
-			visible = append(visible, sub.withOwner(principals.Caller(sub.Owner)))
+		owner := principals.Caller(sub.Owner)
+		if caller.ListsSubscriptionsOf(owner) {
+			visible = append(visible, sub.withOwner(owner))
 		}
 	}
 	return visible

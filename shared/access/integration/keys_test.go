@@ -36,7 +36,7 @@ func TestAKeyExpiresWithItsTokensAndOpenCalls(t *testing.T) {
 		token := mintToken(t, f, secret)
 		streaming := servicetest.Must(f.Directory.RedeemToken(t.Context(), mintToken(t, f, secret)))(t)
 		holds := func() bool {
-			_, ok := servicetest.Must(f.Directory.Principals(t.Context(), access.DefaultOrg))(t).Refresh(streaming)
+			ok := servicetest.Must(f.Directory.Recheck(t.Context(), access.DefaultOrg, []*access.Caller{streaming}))(t)[0] != nil
 			return ok
 		}
 		if !holds() {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
@@ -23,8 +21,6 @@ const (
 	maxPacked = port.MaxTransactionItems - 2
 	// waitingLife is far shorter than an idempotency key's, so a list's entry that was left behind can't repeat a notice.
 	waitingLife = time.Hour
-	// deletesAtOnce keeps within the connections that stay open.
-	deletesAtOnce = 16
 )
 
 // failures are tasks of one subscription whose rounds ran out of retries.
@@ -44,7 +40,9 @@ func (f *failures) drafts() []event.Draft {
 	drafts := make([]event.Draft, len(f.Tasks))
 	for i, task := range f.Tasks {
 		key := fmt.Sprintf("failed/%s/%s/%s", f.Subscription, task.EventID, task.Round)
-		drafts[i] = draft(event.TypeDeliveryFailed, f.Owner, key, data{f.Subscription, record.ReasonExhausted, task.EventID, task.EventType})
+		drafts[i] = draft(event.TypeDeliveryFailed, f.Owner, key, data{
+			SubscriptionID: f.Subscription, Reason: record.ReasonExhausted, EventID: task.EventID, EventType: task.EventType,
+		})
 	}
 	return drafts
 }
@@ -99,7 +97,7 @@ func (p *Publisher) publishWaiting(ctx context.Context, t *turn, own *failures) 
 	}
 	ended := p.Clock.Now()
 	if err == nil {
-		err = p.deleteAll(ctx, entries)
+		err = port.DeleteEach(ctx, p.Tables, entries)
 	}
 	return errors.Join(err, p.endTurn(ctx, t, nextTurn(started, ended)))
 }
@@ -124,13 +122,4 @@ func (p *Publisher) addWaiting(ctx context.Context, org string, drafts []event.D
 		entries = append(entries, item.Key)
 	}
 	return drafts, entries, nil
-}
-
-func (p *Publisher) deleteAll(ctx context.Context, entries []port.Key) error {
-	var deletes errgroup.Group
-	deletes.SetLimit(deletesAtOnce)
-	for _, key := range entries {
-		deletes.Go(func() error { return p.Tables.Write(ctx, port.Delete(key)) })
-	}
-	return deletes.Wait()
 }

@@ -39,6 +39,8 @@ type data struct {
 	Reason         string `json:"reason"`
 	EventID        string `json:"eventId,omitempty"`
 	EventType      string `json:"eventType,omitempty"`
+	// Organization is set in the platform's copy of a tenant's notice.
+	Organization string `json:"organization,omitempty"`
 }
 
 // A Publisher publishes notices, for the owner of the subscription that they are about.
@@ -73,11 +75,21 @@ func (p *Publisher) AnnounceDisabling(ctx context.Context, sub subscription.Owne
 		return nil
 	}
 	key := fmt.Sprintf("disabled/%s/%d", sub.ID, disabling.Activation)
-	notice := draft(event.TypeSubscriptionDisabled, sub.Owner, key, data{SubscriptionID: sub.ID, Reason: disabling.Reason})
-	if err := p.publish(ctx, sub.By.Org, notice); err != nil {
+	if err := p.publishAboutSubscription(ctx, sub, event.TypeSubscriptionDisabled, key, data{SubscriptionID: sub.ID, Reason: disabling.Reason}); err != nil {
 		return err
 	}
 	return p.Subscriptions.Announced(ctx, sub)
+}
+
+// publishAboutSubscription records one of event.SubscriptionTypes for the owner and, if that is a tenant's, for the platform too.
+func (p *Publisher) publishAboutSubscription(ctx context.Context, sub subscription.Owned, eventType, key string, about data) error {
+	org := sub.By.Org
+	err := p.publish(ctx, org, draft(eventType, sub.Owner, key, about))
+	if err != nil || org == access.DefaultOrg {
+		return err
+	}
+	about.Organization = access.OrgID(org)
+	return p.publish(ctx, access.DefaultOrg, draft(eventType, access.PlatformAudience, key, about))
 }
 
 func draft(eventType string, owner access.Ref, key string, about data) event.Draft {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -53,7 +54,7 @@ func describe(body string) DeadLetter {
 	if err != nil {
 		return DeadLetter{Body: body}
 	}
-	letter := DeadLetter{Org: m.Org, SubscriptionID: m.Subscription, Body: body}
+	letter := DeadLetter{Org: access.OrgID(m.Org), SubscriptionID: m.Subscription, Body: body}
 	for _, task := range m.Tasks {
 		letter.EventIDs = append(letter.EventIDs, task.EventID)
 	}

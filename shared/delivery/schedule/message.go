@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -229,7 +230,7 @@ func (m *Message) encode() port.Message {
 	if err != nil {
 		panic(fmt.Sprintf("encode message: %v", err)) // it holds only ids, types and JSON
 	}
-	return port.Message{Body: string(body), Group: m.Org, Subgroup: m.Subscription, Delay: max(m.Delay, 0)}
+	return port.Message{Body: string(body), Group: access.OrgID(m.Org), Subgroup: m.Subscription, Delay: max(m.Delay, 0)}
 }
 
 // Decode reads the body of a queue's message.

@@ -22,6 +22,8 @@ type Queue struct {
 	Queues port.Queues
 	Clock  port.Clock
 	Logger *slog.Logger
+	// Lifetime is how long a delivery's record is kept.
+	Lifetime time.Duration
 }
 
 // Send queues messages, each with its Delay.
@@ -78,9 +80,27 @@ func (q *Queue) SendWith(ctx context.Context, m Message, writes func() ([]port.W
 	return nil
 }
 
-// PurgeLater returns the write that has a message of KindPurge come in a while. It is a subscription.Cleanup.
-func (q *Queue) PurgeLater(sub subscription.Key) port.Write {
+// PurgeLater returns the writes that have a message of KindPurge come in a while, and list the subscription until that is done.
+// It is a subscription.Cleanup.
+func (q *Queue) PurgeLater(sub subscription.Key) []port.Write {
 	m := addressed(sub)
 	m.Purge = true
-	return dueWrite(m, q.Clock.Now().Add(purgeDelay))
+	return []port.Write{dueWrite(m, q.Clock.Now().Add(purgeDelay)), port.PutJSON(PurgingKey(sub), struct{}{}).Until(q.Clock.Now().Add(q.Lifetime))}
+}
+
+// PurgingKey is of the item that lists a forgotten subscription for as long as it may have records, so that an erasure finds them.
+func PurgingKey(sub subscription.Key) port.Key {
+	return port.Key{Table: port.Deliveries, Partition: "purging/" + sub.Org, Sort: sub.ID}
+}
+
+// Purging returns the ids of an organization's subscriptions that are forgotten, and may still have records.
+func (q *Queue) Purging(ctx context.Context, org string) (ids []string, _ error) {
+	list := PurgingKey(subscription.Key{Org: org})
+	for item, err := range port.Items(ctx, q.Tables, port.Query{Table: list.Table, Partition: list.Partition}) {
+		if err != nil {
+			return nil, fmt.Errorf("list the subscriptions that are being purged: %w", err)
+		}
+		ids = append(ids, item.Sort)
+	}
+	return ids, nil
 }

@@ -76,7 +76,7 @@ func New(backend port.Backend, config Config) *Core {
 		Directory: access.NewDirectory(backend.Tables, clock, rosters),
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention), config.Budget),
 	}
-	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger}
+	c.Queue = &schedule.Queue{Tables: backend.Tables, Queues: backend.Queues, Clock: clock, Logger: c.Logger, Lifetime: c.Log.Lifetime()}
 	c.Subscriptions = subscription.NewStore(backend, clock, rosters, c.Log, c.Directory, config.Guard, c.Queue.PurgeLater)
 	c.Records = record.NewStore(backend.Tables, clock, c.Log.Lifetime())
 	c.SweepIndex = schedule.NewSweepIndex(backend.Tables, clock)

@@ -127,7 +127,7 @@ func (c *churn) checkCandidates(e *event.Event) {
 func (c *churn) checkDeliveries(caller *access.Caller, e *event.Event) {
 	ctx, org := c.T.Context(), c.Admin.Org
 	visible := slices.DeleteFunc(servicetest.Must(c.Core.Subscriptions.All(ctx, org))(c.T).Members(), func(sub *subscription.Subscription) bool {
-		return !caller.ManagesSubscriptionsOf(sub.Owner)
+		return !caller.SeesSubscriptionsOf(sub.Owner)
 	})
 	if listed := servicetest.Must(c.Subscriptions.List(ctx, caller))(c.T); !slices.EqualFunc(listed, visible, func(a, b *subscription.Subscription) bool { return a.ID == b.ID }) {
 		c.T.Fatalf("%+v lists %d subscriptions, and can see %d", caller.Grant, len(listed), len(visible))

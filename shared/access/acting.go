@@ -1,0 +1,69 @@
+package access
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/problem"
+)
+
+func errNoOrganization(id string) error {
+	return problem.New(problem.CodeNotFound, "organization_missing", "there is no organization %s", problem.Quote(id))
+}
+
+// RequireAct returns a problem unless the caller may make requests in any organization.
+func (c *Caller) RequireAct() error {
+	if c.token != nil {
+		return ErrTokenNotAllowed
+	}
+	return c.requirePlatform(ActInOrganizations)
+}
+
+// ActIn returns the caller as it is in the organization with that id. It keeps its own principal and permissions.
+func (d *Directory) ActIn(ctx context.Context, caller *Caller, id string) (*Caller, error) {
+	callers, err := d.ActInEach(ctx, caller, []string{id})
+	if err != nil {
+		return nil, err
+	}
+	return callers[0], nil
+}
+
+// ActInEach is ActIn for each of the ids, with one call to storage. It takes
+// none from a cache, so nothing is accepted for an organization that was deleted.
+func (d *Directory) ActInEach(ctx context.Context, caller *Caller, ids []string) ([]*Caller, error) {
+	if err := caller.RequireAct(); err != nil {
+		return nil, err
+	}
+	keys := make([]port.Key, len(ids))
+	for i, id := range ids {
+		if !namePattern.MatchString(id) {
+			return nil, errNoOrganization(id)
+		}
+		keys[i] = organizationKey(id)
+	}
+	items, err := d.tables.BatchGet(ctx, keys)
+	if err != nil {
+		return nil, fmt.Errorf("read organizations: %w", err)
+	}
+	callers := make([]*Caller, len(ids))
+	for i, id := range ids {
+		org, err := port.DecodeJSON[Organization](items[keys[i]])
+		if err != nil {
+			return nil, err
+		}
+		if org.ID == "" {
+			return nil, errNoOrganization(id)
+		}
+		callers[i] = caller.in(org.Ref())
+		callers[i].OrgLimits, callers[i].InTenant = org.Limits, org.Tenant
+	}
+	return callers, nil
+}
+
+// in returns a principal of the default organization as a caller in any.
+func (c *Caller) in(org string) *Caller {
+	moved := *c
+	moved.Org, moved.Acting = org, org != DefaultOrg
+	return &moved
+}
