@@ -27,7 +27,6 @@ package delivery
 import (
 	"context"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
@@ -72,8 +71,9 @@ type Engine struct {
 	unordered   *unordered.Worker
 	ordered     *ordered.Worker
 	deadLetters *schedule.DeadLetters
-	// lastFullSweep is when this process last swept every organization, or nil.
-	lastFullSweep atomic.Pointer[time.Time]
+	fullPass    *fullPass
+	// listedCursors is for the organizations in the sweep's index, and unlistedCursors for the full pass.
+	listedCursors, unlistedCursors *ordered.Sweeper
 }
 
 // New wires the parts together. It starts nothing and reads nothing.
@@ -89,7 +89,7 @@ func New(c Config) *Engine {
 	e := &Engine{config: c, limiter: flows.Limiter, notices: notices}
 	e.dispatcher = &dispatch.Dispatcher{
 		Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Queue: c.Queue, Budget: c.Budget, Clock: c.Clock,
-		IsPrompt: flows.Limiter.IsPrompt,
+		SweepIndex: c.SweepIndex, IsPrompt: flows.Limiter.IsPrompt,
 	}
 	e.backlog = &backlog.Store{Tables: c.Backend.Tables, Queue: c.Queue, Flow: flows, Clock: c.Clock}
 	e.unordered = &unordered.Worker{
@@ -99,8 +99,11 @@ func New(c Config) *Engine {
 	e.ordered = &ordered.Worker{
 		Records: c.Records, Policy: c.Policy, Flow: flows, Queue: c.Queue, Sender: sender, Notices: notices, Clock: c.Clock, Shared: c.Backend.Shared,
 		Tables: c.Backend.Tables, Log: c.Log, Subscriptions: c.Subscriptions, Unordered: e.unordered,
-		Directory: c.Directory, SweepIndex: c.SweepIndex, Budget: c.Budget,
+		SweepIndex: c.SweepIndex, Budget: c.Budget,
 	}
+	e.fullPass = &fullPass{tables: c.Backend.Tables, directory: c.Directory, clock: c.Clock}
+	e.listedCursors = &ordered.Sweeper{Worker: e.ordered, Directory: c.Directory, Subscriptions: c.Subscriptions}
+	e.unlistedCursors = newPassSweeper(c, e.ordered)
 	e.deadLetters = &schedule.DeadLetters{Queue: c.Queue, Records: c.Records, Subscriptions: c.Subscriptions}
 	return e
 }

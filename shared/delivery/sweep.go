@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/eventail-dev/eventail/shared/delivery/ordered"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
@@ -17,9 +18,6 @@ import (
 const (
 	// SweepInterval is how often Sweep must run.
 	SweepInterval = schedule.SweepInterval
-	// fullSweepInterval is how often it looks at every organization, as it does the first time
-	// in a process. That finds the work of the last release, which adds nothing to the index.
-	fullSweepInterval = time.Hour
 	// sweptAtOnce is how many organizations a sweep looks at side by side.
 	sweptAtOnce = 16
 	// scanTime is how long a sweep may go on reading logs, which leaves it half its minute.
@@ -34,69 +32,53 @@ func (e *Engine) Sweep(ctx context.Context) (overdue time.Duration, err error) {
 	return overdue, errors.Join(dueErr, e.sweepOrganizations(ctx), e.deadLetters.Prune(ctx))
 }
 
+// sweepOrganizations looks at those that are in the index, and at the full pass's next few. So its work doesn't grow with idle ones.
 func (e *Engine) sweepOrganizations(ctx context.Context) error {
-	started := e.config.Clock.Now()
-	entries, err := e.config.SweepIndex.Entries(ctx)
+	scanUntil := e.config.Clock.Now().Add(scanTime)
+	listed, err := e.config.SweepIndex.Entries(ctx)
 	if err != nil {
 		return err
 	}
-	last := e.lastFullSweep.Load()
-	full := last == nil || started.Sub(*last) >= fullSweepInterval
-	if full {
-		err = e.addUnlisted(ctx, entries)
-	}
-	var sweeps errgroup.Group
-	sweeps.SetLimit(sweptAtOnce)
-	for _, org := range slices.Sorted(maps.Keys(entries)) {
-		sweeps.Go(func() error { return e.sweepOrganization(ctx, org, entries[org], full, started.Add(scanTime)) })
-	}
-	err = errors.Join(err, sweeps.Wait())
-	if full && err == nil {
-		e.lastFullSweep.Store(&started)
-	}
-	return err
-}
-
-func (e *Engine) addUnlisted(ctx context.Context, entries map[string]schedule.SweepEntry) error {
-	orgs, err := e.config.Directory.Organizations(ctx)
-	for _, org := range orgs {
-		if _, listed := entries[org.ID]; !listed {
-			entries[org.ID] = schedule.SweepEntry{}
+	listedErr := forEachOrganization(slices.Sorted(maps.Keys(listed)), func(org string) error {
+		busy, err := e.sweepOrganization(ctx, e.listedCursors, org, scanUntil)
+		if err != nil || busy {
+			return err
 		}
-	}
-	return err
+		return e.config.SweepIndex.Remove(ctx, listed[org])
+	})
+	return errors.Join(listedErr, e.fullPass.step(ctx, func(org string) error {
+		if _, ok := listed[org]; ok {
+			return nil
+		}
+		return e.sweepUnlisted(ctx, org, scanUntil)
+	}))
 }
 
-// sweepOrganization looks after the cursors, and has each unannounced disabling announced.
-// The organization stays listed while it has an ordered subscription, since any new commit may be work for that.
-func (e *Engine) sweepOrganization(ctx context.Context, org string, entry schedule.SweepEntry, full bool, scanUntil time.Time) error {
+// sweepUnlisted lists an organization that has work. It also lists one that
+// can't be read, so that each sweep tries it again and reports it, and the pass can go on.
+func (e *Engine) sweepUnlisted(ctx context.Context, org string, scanUntil time.Time) error {
+	busy, err := e.sweepOrganization(ctx, e.unlistedCursors, org, scanUntil)
+	if err == nil && !busy {
+		return nil
+	}
+	return e.config.SweepIndex.Add(ctx, org)
+}
+
+// sweepOrganization looks after the cursors, and has each unannounced disabling announced. It reports whether there is any such work.
+func (e *Engine) sweepOrganization(ctx context.Context, cursors *ordered.Sweeper, org string, scanUntil time.Time) (busy bool, _ error) {
 	// The log's end is read first, so that the subscriptions have the selections of all commits up to it.
 	end, err := e.config.Log.End(ctx, org)
 	if err != nil {
-		return err
+		return false, err
 	}
-	idle := schedule.Finding{Idle: true, Position: end.Position}
-	if entry.Last == idle && !full {
-		return nil
-	}
-	all, err := e.config.Subscriptions.All(ctx, org)
+	all, err := cursors.Subscriptions.All(ctx, org)
 	if err != nil {
-		return err
+		return false, err
 	}
 	subs := all.Members()
 	announcements := unannounced(org, subs)
-	busy, err := e.ordered.Sweep(ctx, org, subs, end.Position, scanUntil)
-	if err := errors.Join(err, e.config.Queue.Send(ctx, port.Retries, announcements...)); err != nil {
-		return err
-	}
-	index := e.config.SweepIndex
-	switch {
-	case busy || len(announcements) > 0:
-		return index.Note(ctx, org, entry, schedule.Finding{})
-	case slices.ContainsFunc(subs, func(sub *subscription.Subscription) bool { return sub.Order.On() }):
-		return index.Note(ctx, org, entry, idle)
-	}
-	return index.Remove(ctx, org, entry)
+	busy, err = cursors.Sweep(ctx, org, subs, end.Position, scanUntil)
+	return busy || len(announcements) > 0, errors.Join(err, e.config.Queue.Send(ctx, port.Retries, announcements...))
 }
 
 // unannounced returns a message for each disabling that is not known to be in the log.
@@ -108,4 +90,14 @@ func unannounced(org string, subs []*subscription.Subscription) (announcements [
 		}
 	}
 	return announcements
+}
+
+// forEachOrganization goes on after an error, and returns the first.
+func forEachOrganization(orgs []string, sweep func(org string) error) error {
+	var sweeps errgroup.Group
+	sweeps.SetLimit(sweptAtOnce)
+	for _, org := range orgs {
+		sweeps.Go(func() error { return sweep(org) })
+	}
+	return sweeps.Wait()
 }

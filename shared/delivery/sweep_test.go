@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
@@ -77,7 +78,11 @@ func inSweepRig(t *testing.T, test func(r sweepRig)) {
 }
 
 func (r sweepRig) subscribeInOrder(eventType string) string {
-	return servicetest.Must(r.Subscriptions.Create(r.T.Context(), r.Admin, subscription.Settings{
+	return r.subscribeInOrderAs(r.Admin, eventType)
+}
+
+func (r sweepRig) subscribeInOrderAs(owner *access.Caller, eventType string) string {
+	return servicetest.Must(r.Subscriptions.Create(r.T.Context(), owner, subscription.Settings{
 		URL: subscription.Set("http://127.0.0.1/hook"), Secret: subscription.Set("0123456789abcdef"),
 		Events: subscription.Set([]string{eventType}), Ordered: subscription.Set(true),
 	}, ""))(r.T).ID
@@ -110,7 +115,7 @@ func (r sweepRig) wantSweepToRead(want map[string]int) {
 	r.T.Helper()
 	r.sweep(time.Minute)
 	got := r.meter.reads
-	for _, own := range []string{"due", "sweep", "prune-dead-letters"} {
+	for _, own := range []string{"due", "sweep", "sweep-pass", "prune-dead-letters"} {
 		delete(got, own)
 	}
 	if !maps.Equal(got, want) || len(r.meter.writes) > 0 {
@@ -143,7 +148,7 @@ func TestOrderedSubscriptionsThatWantNothingShareOneScan(t *testing.T) {
 		}
 
 		r.settle()
-		r.wantSweepToRead(map[string]int{"head": 1})
+		r.wantSweepToRead(map[string]int{})
 	})
 }
 
@@ -153,7 +158,56 @@ func TestTheSweepReadsNothingOfAnOrganizationWithoutOrderedSubscriptions(t *test
 		r.Change(sub, subscription.Settings{Ordered: subscription.Set(false)})
 		r.settle()
 		r.PublishMany(1)
+		servicetest.Check(r.T, r.Deliveries.Dispatch(r.T.Context(), r.Tables.TakeCommits()))
 		r.wantSweepToRead(map[string]int{})
+	})
+}
+
+func TestDispatchListsAnOrganizationOnceAMinute(t *testing.T) {
+	inSweepRig(t, func(r sweepRig) {
+		r.subscribeInOrder("a")
+		r.settle()
+		clear(r.meter.writes)
+		for range 12 {
+			r.publishUnwanted(1)
+			r.Clock.Advance(10 * time.Second)
+		}
+		if got := r.meter.writes["sweep"]; got != 2 {
+			r.T.Errorf("two minutes of commits wrote the sweep's index %d times, want 2", got)
+		}
+	})
+}
+
+func TestADispatchThatCannotListItsOrganizationComesAgain(t *testing.T) {
+	inSweepRig(t, func(r sweepRig) {
+		r.subscribeInOrder("a")
+		r.settle()
+		id := r.Publish(`{"type":"a"}`).ID
+		commits := r.Tables.TakeCommits()
+		r.Tables.OnWrite = func(func() error) error { return errors.New("no answer") }
+		if r.Deliveries.Dispatch(r.T.Context(), commits) == nil {
+			r.T.Fatal("the dispatch succeeded")
+		}
+		r.Tables.OnWrite = nil
+		servicetest.Check(r.T, r.Deliveries.Dispatch(r.T.Context(), commits))
+		r.Drain(port.FirstAttempts)
+		r.Work()
+		r.WantSent(id)
+	})
+}
+
+// Dispatch has just found no ordered subscription, and won't look again for a minute.
+func TestTheSweepReplacesTheLostWakeOfANewSubscription(t *testing.T) {
+	inSweepRig(t, func(r sweepRig) {
+		r.publishUnwanted(1)
+		r.subscribeInOrder("a")
+		r.sweep(59 * time.Second)
+		id := r.Publish(`{"type":"a"}`).ID
+		servicetest.Check(r.T, r.Deliveries.Dispatch(r.T.Context(), r.Tables.TakeCommits()))
+		r.Drain(port.FirstAttempts)
+		r.Clock.Advance(10 * time.Minute)
+		r.Work()
+		r.WantSent(id)
 	})
 }
 
@@ -164,6 +218,14 @@ func TestTheSweepReplacesALostWake(t *testing.T) {
 			id := r.Publish(`{"type":"a"}`).ID
 			r.Tables.TakeCommits()
 			r.publishUnwanted(30)
+			return id
+		},
+		"of a redispatch": func(r sweepRig, _ string) string {
+			id := r.Publish(`{"type":"a"}`).ID
+			r.Tables.TakeCommits()
+			servicetest.Check(r.T, r.Deliveries.Redispatch(r.T.Context(), r.Admin.Org, time.Time{}, time.Time{}))
+			servicetest.Check(r.T, r.Deliveries.Deliver(r.T.Context(), r.Drain(port.FirstAttempts))[0])
+			r.Drain(port.Retries)
 			return id
 		},
 		"of a retry": func(r sweepRig, _ string) string {

@@ -3,7 +3,8 @@ package eventlog
 import "github.com/eventail-dev/eventail/shared/port"
 
 const (
-	cachedStreaks = 256
+	// cachedStreaks take about 4 MB. A streak ends once that many other organizations have published since its last commit.
+	cachedStreaks = 8192
 	// soleWriterAfter is the streak from which a process stops reading the head. A wrong
 	// guess wastes a transaction, which costs at least twenty reads, so it must be rarer than that.
 	soleWriterAfter = 32

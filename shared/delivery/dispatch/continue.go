@@ -25,6 +25,10 @@ type step func(commits []*eventlog.Commit, skip int, yield func()) ([]schedule.M
 // Continue takes the next step of a message of schedule.KindRedispatch.
 func (d *Dispatcher) Continue(ctx context.Context, m *schedule.Message) error {
 	if m.Subscription == "" {
+		// An operator's redispatch may be the first that dispatch sees of these commits.
+		if err := d.addToSweep(ctx, m.Org); err != nil {
+			return err
+		}
 		return d.takeStep(ctx, m, func(commits []*eventlog.Commit, _ int, yield func()) ([]schedule.Message, error) {
 			return d.fanOut(ctx, fan{org: m.Org, commits: commits, done: progressOf(m.Range), allowance: laterStep, yield: yield})
 		})

@@ -51,6 +51,7 @@ type Dispatcher struct {
 	Directory     *access.Directory
 	Subscriptions *subscription.Store
 	Queue         *schedule.Queue
+	SweepIndex    *schedule.SweepIndex
 	Budget        *budget.Budget
 	Clock         port.Clock
 	// IsPrompt reports whether this process knows a subscription's receiver to answer promptly.
@@ -69,7 +70,8 @@ func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 	}
 	// Organizations' messages are sent together, or a batch with a hundred of them would wait for a hundred writes in turn.
 	var unsent []schedule.Message
-	for _, org := range slices.Sorted(maps.Keys(byOrg)) {
+	orgs := slices.Sorted(maps.Keys(byOrg))
+	for _, org := range orgs {
 		commits := byOrg[org]
 		slices.SortFunc(commits, func(a, b *eventlog.Commit) int { return cmp.Compare(a.Position, b.Position) })
 		// It takes no turn at the processor, since the whole stream would wait with it.
@@ -86,7 +88,10 @@ func (d *Dispatcher) Dispatch(ctx context.Context, items []port.Item) error {
 		}
 		unsent = nil
 	}
-	return d.Queue.Send(ctx, port.FirstAttempts, unsent...)
+	if err := d.Queue.Send(ctx, port.FirstAttempts, unsent...); err != nil {
+		return err
+	}
+	return d.addToSweep(ctx, orgs...) // last, so that no event of these waits for it
 }
 
 // A fan is one step's work for all of an organization's subscriptions.

@@ -22,4 +22,5 @@
 // released the lease. If a holder dies, its lease runs out, and the sweep sends another wake.
 //
 // Dispatch sends no wake for events that a subscription doesn't want. The sweep moves its cursor past those, in one scan for all.
+// It looks only while an organization is in its index, to which dispatch adds one that has new commits.
 package ordered

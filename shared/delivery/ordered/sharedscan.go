@@ -33,7 +33,7 @@ const (
 // A sharedScan reads the log once for all of an organization's cursors that are behind its end. Dispatch sends no
 // wake for an event that a subscription doesn't want, so most of them have nothing to send, and need only be moved on.
 type sharedScan struct {
-	worker *Worker
+	*Sweeper
 	org    string
 	newest uint64
 
@@ -45,10 +45,10 @@ type sharedScan struct {
 
 // run reads a chunk even if the time is up, so that each sweep gets further.
 func (s *sharedScan) run(ctx context.Context, until time.Time) error {
-	clock := s.worker.Clock
+	clock := s.Worker.Clock
 	started := clock.Now()
 	for !s.finished() {
-		release, ok := s.worker.takeRange(ctx, s.holder())
+		release, ok := s.Worker.takeRange(ctx, s.holder())
 		if !ok {
 			break
 		}
@@ -82,13 +82,13 @@ func (s *sharedScan) lowest() uint64 {
 
 // readChunk moves each cursor past the next chunk, unless it may want an event of that.
 func (s *sharedScan) readChunk(ctx context.Context) error {
-	w := s.worker
+	w := s.Worker
 	over := schedule.Range{After: s.lowest(), Through: s.newest}
 	commits, rest, err := dispatch.ReadChunk(ctx, w.Log, s.org, over)
 	if err != nil {
 		return err
 	}
-	candidates, err := w.Subscriptions.Candidates(ctx, s.org, commits)
+	candidates, err := s.Subscriptions.Candidates(ctx, s.org, commits)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (c *sweptCursor) mayWant(commits []*eventlog.Commit) bool {
 }
 
 func (s *sharedScan) isWorthStoring() bool {
-	return !s.finished() || s.commits >= min(readsPerWrite*len(s.behind), maxUnstoredCommits) || s.events >= maxUnstoredEvents
+	return s.StoreEveryMove || !s.finished() || s.commits >= min(readsPerWrite*len(s.behind), maxUnstoredCommits) || s.events >= maxUnstoredEvents
 }
 
 // store needs no lease, because each write is on condition that the cursor is as it was read, when it had no holder.
@@ -150,7 +150,7 @@ func (s *sharedScan) store(ctx context.Context) error {
 			continue
 		}
 		writes.Go(func() error {
-			err := s.worker.Tables.Write(ctx, port.PutJSON(c.Key, &c.cursor).If(c.Version))
+			err := s.Worker.Tables.Write(ctx, port.PutJSON(c.Key, &c.cursor).If(c.Version))
 			if err != nil && !port.IsConflict(err) {
 				return fmt.Errorf("move an idle cursor: %w", err)
 			}

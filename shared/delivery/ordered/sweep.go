@@ -6,10 +6,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
+
+// A Sweeper looks after the cursors that no worker holds.
+type Sweeper struct {
+	Worker        *Worker
+	Directory     *access.Directory
+	Subscriptions *subscription.Store
+	// StoreEveryMove stores a cursor however few commits it has passed, which pays if no more are likely to come.
+	StoreEveryMove bool
+}
 
 // A sweptCursor is a cursor as the sweep read it, with its subscription.
 type sweptCursor struct {
@@ -21,8 +31,9 @@ type sweptCursor struct {
 
 // Sweep wakes each cursor that has work and no holder, since its wake may have been lost or its holder may have died.
 // It reports whether any cursor has work. newest must have been read before all, and it reads the log until scanUntil.
-func (w *Worker) Sweep(ctx context.Context, org string, all []*subscription.Subscription, newest uint64, scanUntil time.Time) (busy bool, _ error) {
-	cursors, err := w.readCursors(ctx, org, all)
+func (s *Sweeper) Sweep(ctx context.Context, org string, all []*subscription.Subscription, newest uint64, scanUntil time.Time) (busy bool, _ error) {
+	w := s.Worker
+	cursors, err := s.cursorsWithWork(ctx, org, all, newest)
 	if err != nil {
 		return false, err
 	}
@@ -42,7 +53,7 @@ func (w *Worker) Sweep(ctx context.Context, org string, all []*subscription.Subs
 			wakes = append(wakes, wake)
 		}
 	}
-	scan := sharedScan{worker: w, org: org, newest: newest, behind: behind}
+	scan := sharedScan{Sweeper: s, org: org, newest: newest, behind: behind}
 	scanErr := scan.run(ctx, scanUntil)
 	for _, c := range scan.wanting {
 		wakes = append(wakes, schedule.Wake(c.sub.Key(), time.Time{}))
@@ -51,8 +62,8 @@ func (w *Worker) Sweep(ctx context.Context, org string, all []*subscription.Subs
 	return busy, errors.Join(scanErr, w.Queue.Send(ctx, port.Retries, wakes...))
 }
 
-// readCursors returns the cursors of those subscriptions that have ever been ordered.
-func (w *Worker) readCursors(ctx context.Context, org string, all []*subscription.Subscription) ([]*sweptCursor, error) {
+// cursorsWithWork returns the cursors that are not idle, of the subscriptions that have ever been ordered.
+func (s *Sweeper) cursorsWithWork(ctx context.Context, org string, all []*subscription.Subscription, newest uint64) ([]*sweptCursor, error) {
 	var subs []*subscription.Subscription
 	var keys []port.Key
 	for _, sub := range all {
@@ -64,22 +75,35 @@ func (w *Worker) readCursors(ctx context.Context, org string, all []*subscriptio
 	if len(subs) == 0 {
 		return nil, nil
 	}
-	items, err := w.Tables.BatchGet(ctx, keys)
+	items, err := s.Worker.Tables.BatchGet(ctx, keys)
 	if err != nil {
 		return nil, fmt.Errorf("read cursors: %w", err)
 	}
-	principals, err := w.Directory.Principals(ctx, org)
-	if err != nil {
-		return nil, err
-	}
-	cursors := make([]*sweptCursor, len(subs))
+	var cursors []*sweptCursor
 	for i, sub := range subs {
 		c, err := port.DecodeStored[cursor](keys[i], items[keys[i]])
 		if err != nil {
 			return nil, err
 		}
 		c.catchUp(sub)
-		cursors[i] = &sweptCursor{cursor: c, sub: sub.OwnedBy(principals.Caller(sub.Owner))}
+		// An owner can only take work away, by being deleted. So the principals need not be read for a cursor that has none.
+		if next, _ := c.next(sub, newest, s.Worker.Policy); next != idle {
+			cursors = append(cursors, &sweptCursor{cursor: c, sub: subscription.Owned{Subscription: sub}})
+		}
 	}
-	return cursors, nil
+	return cursors, s.setOwners(ctx, org, cursors)
+}
+
+func (s *Sweeper) setOwners(ctx context.Context, org string, cursors []*sweptCursor) error {
+	if len(cursors) == 0 {
+		return nil
+	}
+	principals, err := s.Directory.Principals(ctx, org)
+	if err != nil {
+		return err
+	}
+	for _, c := range cursors {
+		c.sub = c.sub.OwnedBy(principals.Caller(c.sub.Owner))
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/delivery/attempt"
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
@@ -25,7 +24,6 @@ import (
 type Worker struct {
 	Tables        port.Tables
 	Log           *eventlog.Log
-	Directory     *access.Directory
 	Subscriptions *subscription.Store
 	Records       *record.Store
 	Policy        record.Policy

@@ -16,34 +16,28 @@ const (
 	// settleTime outlasts that interval, and the write that an Add comes before, even if that lands late.
 	settleTime = 3 * time.Minute
 
-	rememberedAdds = 1024
+	// rememberedAdds take about 3 MB. With more organizations at work in a minute, some entries are written more often.
+	rememberedAdds = 16_384
 )
 
 // A SweepIndex lists the organizations in which the sweep may have something to do, so that it need not read the others.
+// One is added when work may arise, and removed by the first sweep that finds none, once settleTime has passed.
 type SweepIndex struct {
 	tables port.Tables
 	clock  port.Clock
-	// added holds when this process last added an organization.
-	added lru.Cache[string, time.Time]
+	// added holds when this process last added an organization, and dispatched when it last did the work of AddForCommits.
+	added, dispatched lru.Cache[string, time.Time]
 }
 
 // NewSweepIndex returns the index that is kept in the Deliveries table.
 func NewSweepIndex(tables port.Tables, clock port.Clock) *SweepIndex {
-	return &SweepIndex{tables, clock, lru.New[string, time.Time](rememberedAdds)}
+	return &SweepIndex{tables, clock, lru.New[string, time.Time](rememberedAdds), lru.New[string, time.Time](rememberedAdds)}
 }
 
-// A Finding is what a sweep found in an organization. The zero value says that there was work.
-type Finding struct {
-	// Idle says that there was none while the log ended at Position.
-	Idle     bool   `json:"idle,omitzero"`
-	Position uint64 `json:"position,omitzero"`
-}
-
-// A SweepEntry is an organization's entry. The zero value stands for one that has none.
+// A SweepEntry is an organization's entry.
 type SweepEntry struct {
 	port.Stored `json:"-"`
 	AddedAt     time.Time `json:"addedAt,omitzero"`
-	Last        Finding   `json:"last,omitzero"`
 
 	// unsettled says that the write which the entry was added for may have been yet to come when it was read.
 	unsettled bool
@@ -55,16 +49,38 @@ func sweepKey(org string) port.Key {
 
 // Add has the next sweeps look at an organization. It comes before the write that may leave work for them.
 func (x *SweepIndex) Add(ctx context.Context, org string) error {
+	return x.oncePerInterval(x.added, org, func() error { return x.write(ctx, org) })
+}
+
+// AddForCommits adds an organization that has new commits, if it has cursors, for which any commit may be work.
+//
+// It asks only once in addInterval. If a cursor begins meanwhile, the Add before that change keeps the organization listed for longer.
+func (x *SweepIndex) AddForCommits(ctx context.Context, org string, hasCursors func() (bool, error)) error {
+	return x.oncePerInterval(x.dispatched, org, func() error {
+		needed, err := hasCursors()
+		if err != nil || !needed {
+			return err
+		}
+		return x.write(ctx, org)
+	})
+}
+
+func (x *SweepIndex) oncePerInterval(done lru.Cache[string, time.Time], org string, do func() error) error {
 	now := x.clock.Now()
-	last, ok := x.added.Get(org)
+	last, ok := done.Get(org)
 	if ok && now.Sub(last) < addInterval {
 		return nil
 	}
-	if err := x.tables.Write(ctx, x.AddWrite(org)); err != nil {
+	if err := do(); err != nil {
 		return fmt.Errorf("add to the sweep's index: %w", err)
 	}
-	x.added.Add(org, now)
+	done.Add(org, now)
 	return nil
+}
+
+// write tries again if it clashes with a transaction that has an AddWrite.
+func (x *SweepIndex) write(ctx context.Context, org string) error {
+	return port.RetryConflicts(ctx, x.clock, func() error { return x.tables.Write(ctx, x.AddWrite(org)) })
 }
 
 // AddWrite is Add as a step of a transaction.
@@ -89,30 +105,15 @@ func (x *SweepIndex) Entries(ctx context.Context) (map[string]SweepEntry, error)
 	return entries, nil
 }
 
-// Note keeps an organization listed, with what the sweep found.
-func (x *SweepIndex) Note(ctx context.Context, org string, entry SweepEntry, found Finding) error {
-	if entry.Version != port.Absent && entry.Last == found {
-		return nil
-	}
-	return x.replace(ctx, entry, port.PutJSON(sweepKey(org), SweepEntry{Last: found}))
-}
-
-// Remove takes an organization off the list.
-func (x *SweepIndex) Remove(ctx context.Context, org string, entry SweepEntry) error {
-	if entry.Version == port.Absent {
-		return nil
-	}
-	return x.replace(ctx, entry, port.Delete(sweepKey(org)))
-}
-
-// replace leaves an entry alone that is unsettled or has been added again, since the sweep may not have seen its work.
-func (x *SweepIndex) replace(ctx context.Context, entry SweepEntry, write port.Write) error {
+// Remove takes an organization off the list. It leaves an entry that
+// is unsettled or has been added again, since the sweep may not have seen its work.
+func (x *SweepIndex) Remove(ctx context.Context, entry SweepEntry) error {
 	if entry.unsettled {
 		return nil
 	}
-	err := x.tables.Write(ctx, write.If(entry.Version))
+	err := x.tables.Write(ctx, port.Delete(entry.Key).If(entry.Version))
 	if err != nil && !port.IsConflict(err) {
-		return fmt.Errorf("write the sweep's index: %w", err)
+		return fmt.Errorf("remove from the sweep's index: %w", err)
 	}
 	return nil
 }
