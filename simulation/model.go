@@ -36,6 +36,8 @@ type eventFields struct {
 		// The service's own events name a subscription, and some an event.
 		SubscriptionID string `json:"subscriptionId"`
 		EventID        string `json:"eventId"`
+		// Organization is set in the platform's copy of another organization's.
+		Organization string `json:"organization"`
 	} `json:"data"`
 }
 
@@ -60,6 +62,8 @@ func (p *principal) sees(e *eventFields, subscriptionOwner string) bool {
 	switch {
 	case p.Deleted:
 		return false
+	case e.Data.Organization != "":
+		return slices.Contains(p.Permissions, "organizations:act") // which "*" leaves out
 	case e.isServiceEvent():
 		// Nobody with "*" has a scope here, so each of them sees every subscription.
 		return p.has("*") || p.Ref == subscriptionOwner && p.has("subscriptions:manage")

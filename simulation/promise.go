@@ -150,7 +150,9 @@ func (w *world) checkNotices() {
 		versions := w.subscriptions[r.subscription]
 		for i, v := range versions[1:] {
 			if versions[i].value.active() && v.value.DisabledReason != "" {
-				causes[notice{r.org.name, "eventail.subscription.disabled", deliveryID{subscription: r.subscription}}]++
+				for _, log := range slices.Compact([]string{r.org.name, firstOrg}) { // the platform gets a copy
+					causes[notice{log, "eventail.subscription.disabled", deliveryID{subscription: r.subscription}}]++
+				}
 			}
 		}
 	}
