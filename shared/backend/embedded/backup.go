@@ -24,8 +24,10 @@ var errIncomplete = errors.New("it is a backup or a restore that did not finish"
 // Backup copies the store as it is at one moment, and the folder's *.key files,
 // into dest, which must be empty or absent. The copy is on disk when it returns.
 func (s *Store) Backup(ctx context.Context, dest string) error {
-	s.backingUp.Lock()
-	defer s.backingUp.Unlock()
+	if err := s.backingUp.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("back up into %s: %w", dest, err)
+	}
+	defer s.backingUp.Release(1)
 	to := folder{s.folder.fs, dest}
 	if err := to.fill(func() error { return s.copyTo(ctx, to) }); err != nil {
 		return fmt.Errorf("back up into %s: %w", dest, err)

@@ -3,7 +3,9 @@ package embedded
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -78,4 +80,62 @@ func BenchmarkEvent(b *testing.B) {
 	}
 	workers.Wait()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
+}
+
+// BenchmarkScrub erases one event in each round from a store of about 1 GB, which one organization
+// has filled, while a publisher goes on. Run it with -benchtime 5x.
+func BenchmarkScrub(b *testing.B) {
+	const events, perWrite = 700_000, 25
+	f := openAt(b, b.TempDir(), Options{})
+	keysOf := func(n int) []port.Key {
+		scattered := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, n)))[:24]
+		return []port.Key{
+			key(port.Log, fmt.Sprint("acme/", n)), key(port.State, "execution/acme/"+scattered), key(port.Deliveries, "delivery/acme/"+scattered),
+		}
+	}
+	publish := func(from, count int) error {
+		var writes []port.Write
+		for n := from; n < from+count; n++ {
+			for i, key := range keysOf(n) {
+				value := make([]byte, []int{1024, 200, 200}[i])
+				_, _ = rand.Read(value) // It never fails.
+				writes = append(writes, port.Put(key, value))
+			}
+		}
+		return f.Write(b.Context(), writes...)
+	}
+	for n := 0; n < events; n += perWrite {
+		must(b, publish(n, perWrite))
+	}
+	for f.db.pebble.Metrics().Compact.NumInProgress > 0 {
+		time.Sleep(100 * time.Millisecond)
+	}
+
+	var slowest time.Duration
+	var finished atomic.Bool
+	var publisher sync.WaitGroup
+	publisher.Go(func() {
+		for n := events; !finished.Load(); n++ {
+			start := time.Now()
+			if err := publish(n, 1); err != nil {
+				b.Error(err)
+			}
+			slowest = max(slowest, time.Since(start))
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	before := f.db.pebble.Metrics().Total().TableBytesCompacted
+	for round := 1; b.Loop(); round++ {
+		for _, key := range keysOf(round * 123_457 % events) {
+			must(b, f.Write(b.Context(), port.Put(key, nil)))
+		}
+		must(b, f.Scrub(b.Context(), port.Prefix{Table: port.Log, Partition: "acme/"},
+			port.Prefix{Table: port.State, Partition: "execution/acme/"}, port.Prefix{Table: port.Deliveries, Partition: "delivery/acme/"}))
+	}
+	finished.Store(true)
+	publisher.Wait()
+	total := f.db.pebble.Metrics().Total()
+	b.ReportMetric(float64(total.TablesSize)/1e6, "MB-stored")
+	b.ReportMetric(float64(total.TableBytesCompacted-before)/1e6/float64(b.N), "MB-rewritten/op")
+	b.ReportMetric(float64(slowest.Milliseconds()), "ms-slowest-publish")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,7 @@ import (
 type database struct {
 	pebble *pebble.DB
 	fuse   *fuse
+	logs   *logFS
 	logger *slog.Logger
 	space  *spaceGuard
 
@@ -29,6 +32,8 @@ type database struct {
 
 	mu      sync.Mutex
 	current *view
+	// older holds the views that are no longer current, until they are closed.
+	older   map[*view]bool
 	cache   *simplelru.LRU[string, []byte]
 	err     error
 	readers sync.WaitGroup
@@ -37,7 +42,8 @@ type database struct {
 // A view is a snapshot that is closed by the last of its users.
 type view struct {
 	*pebble.Snapshot
-	users atomic.Int32
+	users  atomic.Int32
+	closed chan struct{}
 }
 
 func openDatabase(folder folder, opts Options) (*database, error) {
@@ -45,7 +51,8 @@ func openDatabase(folder folder, opts Options) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	fuse := &fuse{FS: folder.fs, dir: folder.path(storeDir)}
+	logs := &logFS{FS: folder.fs, dir: folder.path(storeDir), retired: map[string]bool{}}
+	fuse := &fuse{FS: logs, dir: logs.dir}
 	store, err := openPebble(folder, fuse, opts)
 	if err != nil {
 		return nil, err
@@ -54,6 +61,8 @@ func openDatabase(folder folder, opts Options) (*database, error) {
 		pebble:  store,
 		cache:   cache,
 		fuse:    fuse,
+		logs:    logs,
+		older:   map[*view]bool{},
 		logger:  opts.Logger,
 		space:   &spaceGuard{folder: folder, clock: opts.Clock, logger: opts.Logger},
 		waiting: make(chan operation, maxWaiting),
@@ -66,16 +75,36 @@ func openDatabase(folder folder, opts Options) (*database, error) {
 }
 
 func (db *database) newView() *view {
-	v := &view{Snapshot: db.pebble.NewSnapshot()}
+	v := &view{Snapshot: db.pebble.NewSnapshot(), closed: make(chan struct{})}
 	v.users.Store(1)
 	return v
 }
 
-func (v *view) release() error {
+func (db *database) release(v *view) error {
 	if v.users.Add(-1) > 0 {
 		return nil
 	}
-	return v.Close()
+	err := v.Close()
+	db.mu.Lock()
+	delete(db.older, v)
+	db.mu.Unlock()
+	close(v.closed)
+	return err
+}
+
+// awaitOlderViews waits until no read uses a view from before the current one.
+func (db *database) awaitOlderViews(ctx context.Context) error {
+	db.mu.Lock()
+	older := slices.Collect(maps.Keys(db.older))
+	db.mu.Unlock()
+	for _, v := range older {
+		select {
+		case <-v.closed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // publish lets reads see all that has been committed, which changed those items.
@@ -84,11 +113,12 @@ func (db *database) publish(itemKeys map[string]bool) error {
 	db.mu.Lock()
 	previous := db.current
 	db.current = next
+	db.older[previous] = true
 	for key := range itemKeys {
 		db.cache.Remove(key)
 	}
 	db.mu.Unlock()
-	return previous.release()
+	return db.release(previous)
 }
 
 // hold keeps Pebble open while use runs, unless the store has stopped.
@@ -115,11 +145,27 @@ func (db *database) read(ctx context.Context, use func(pebble.Reader) error) err
 		v.users.Add(1)
 		db.mu.Unlock()
 		err := use(v.Snapshot)
-		if closeErr := v.release(); closeErr != nil {
+		if closeErr := db.release(v); closeErr != nil {
 			return closeErr
 		}
 		return err
 	})
+}
+
+// flush moves all that has been committed into sstables, and starts a new log.
+func (db *database) flush(ctx context.Context) error {
+	flushed, err := db.pebble.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-db.stopped:
+		return db.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // stop makes every later call fail with err.
@@ -144,7 +190,7 @@ func (db *database) close() error {
 	close(db.closing)
 	<-db.stopped
 	db.readers.Wait()
-	return errors.Join(db.current.release(), db.pebble.Close(), db.fuse.blown())
+	return errors.Join(db.release(db.current), db.pebble.Close(), db.fuse.blown())
 }
 
 // signal wakes the one who waits on a channel of capacity 1, now or next time.

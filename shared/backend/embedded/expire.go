@@ -153,16 +153,8 @@ func (s *Store) reclaim(ctx context.Context) error {
 	if s.garbage < reclaimBytes {
 		return nil
 	}
-	flushed, err := s.db.pebble.AsyncFlush()
-	if err != nil {
+	if err := s.db.flush(ctx); err != nil {
 		return err
-	}
-	select {
-	case <-flushed:
-	case <-s.db.stopped:
-		return s.db.err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 	everything := span{lower: []byte{0}, upper: past(nil)}
 	stored, err := s.db.pebble.EstimateDiskUsage(everything.lower, everything.upper)

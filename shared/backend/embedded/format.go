@@ -26,6 +26,8 @@ package embedded
 // An expiry is in Unix seconds, and 0 is never. Its record may outlive the
 // version of the item that it was written for. A due time is in Unix nanoseconds.
 //
+// There are no range keys. A scrub writes tombstones for them, which readers never see.
+//
 // A sealed secret is sealedFormat[1] nonce[12] ciphertext tag[16], by AES-GCM
 // with its label as the associated data.
 
@@ -100,6 +102,16 @@ func itemKey(key port.Key) []byte {
 	b = append(append(append(b, itemTag), key.Table...), 0)
 	b = binary.BigEndian.AppendUint16(b, uint16(len(key.Partition)))
 	return append(append(b, key.Partition...), key.Sort...)
+}
+
+// prefixSpans returns the keys of the items under a prefix: a span for each length that a partition can have.
+func prefixSpans(prefix port.Prefix) (spans []span) {
+	for length := len(prefix.Partition); length <= port.MaxPartitionBytes; length++ {
+		lower := itemKey(port.Key{Table: prefix.Table, Partition: prefix.Partition})
+		binary.BigEndian.PutUint16(lower[len(lower)-len(prefix.Partition)-2:], uint16(length))
+		spans = append(spans, span{lower: lower, upper: past(lower)})
+	}
+	return spans
 }
 
 func decodeItemKey(b []byte) (port.Key, error) {

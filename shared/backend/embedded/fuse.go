@@ -49,7 +49,7 @@ func (f *fuse) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (
 }
 
 func (f *fuse) create(name string, create func() (vfs.File, error)) (vfs.File, error) {
-	if !strings.HasSuffix(name, ".log") || f.PathDir(name) != f.dir {
+	if !strings.HasSuffix(name, logSuffix) || f.PathDir(name) != f.dir {
 		return create()
 	}
 	log := fusedLog{File: vfs.NewMemFile(nil), fuse: f}

@@ -21,6 +21,7 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -55,7 +56,9 @@ type Store struct {
 	closeOnce sync.Once
 	closeErr  error
 
-	backingUp sync.Mutex
+	// These two are locks that can be waited for under a context.
+	backingUp *semaphore.Weighted
+	scrubbing *semaphore.Weighted
 
 	expiring sync.Mutex
 	garbage  uint64 // bytes that Expire has deleted and not yet reclaimed
@@ -90,7 +93,7 @@ func openFolder(folder folder, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open data folder %s: %w", folder.dir, err)
 	}
-	s := &Store{clock: opts.Clock, folder: folder, lock: lock}
+	s := &Store{clock: opts.Clock, folder: folder, lock: lock, backingUp: semaphore.NewWeighted(1), scrubbing: semaphore.NewWeighted(1)}
 	if err := s.load(folder, opts); err != nil {
 		return nil, fmt.Errorf("open data folder %s: %w", folder.dir, errors.Join(err, s.Close()))
 	}
@@ -118,9 +121,9 @@ func (s *Store) load(folder folder, opts Options) (err error) {
 	return err
 }
 
-// Backend returns the store's tables, queues and sealer.
+// Backend returns the store's tables, queues, sealer and scrubber.
 func (s *Store) Backend() port.Backend {
-	return port.Backend{Tables: tables{s.db, s.changes}, Queues: s.queues, Sealer: s.sealer}
+	return port.Backend{Tables: tables{s.db, s.changes}, Queues: s.queues, Sealer: s.sealer, Scrubber: s}
 }
 
 // Changes returns the change stream of the Log table. It serves one Follow at
