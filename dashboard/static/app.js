@@ -1,78 +1,69 @@
-// Signs the user in, and shows the view that the URL's hash names.
-import { get, session } from "./lib/api.js";
-import { fill, h } from "./lib/dom.js";
+// The dashboard's entry script: it signs the user in, and shows the view that the URL names.
+import { get } from "./lib/api.js";
+import { context } from "./lib/context.js";
+import { abilitiesOf } from "./lib/permissions.js";
+import { session } from "./lib/session.js";
+import { dashboardWords } from "./lib/words.js";
+import { dashboardShell } from "./ui/dashboard-shell.js";
 import { closeDialogs } from "./ui/dialog.js";
-import { empty, failure, loading } from "./ui/parts.js";
-import { shell } from "./ui/shell.js";
+import { router } from "./ui/router.js";
 import { accessView } from "./views/access.js";
-import { catalogView } from "./views/catalog.js";
 import { consumersView } from "./views/consumers.js";
-import { eventTypeView } from "./views/event-type.js";
-import { eventView } from "./views/event.js";
-import { eventsView } from "./views/events.js";
-import { executionView } from "./views/execution.js";
+import { erasureView } from "./views/erasure.js";
+import { portalSettingsView } from "./views/portal-settings.js";
 import { principalView } from "./views/principal.js";
+import { sharedRoutes } from "./views/routes.js";
 import { signInView } from "./views/sign-in.js";
-import { subscriptionView } from "./views/subscription.js";
-import { subscriptionsView } from "./views/subscriptions.js";
+import { tenantView } from "./views/tenant.js";
+import { tenantsView } from "./views/tenants.js";
 
-// A view takes {id, query, me, signal, reload} and resolves to its content. The signal aborts when the user leaves it.
-const routes = [
-  { pattern: /^(?:\/|\/events)?$/, section: "events", view: eventsView },
-  { pattern: /^\/events\/(.+)$/, section: "events", view: eventView },
-  { pattern: /^\/executions\/(.+)$/, section: "events", view: executionView },
-  { pattern: /^\/subscriptions$/, section: "subscriptions", view: subscriptionsView },
-  { pattern: /^\/subscriptions\/(.+)$/, section: "subscriptions", view: subscriptionView },
-  { pattern: /^\/consumers$/, section: "consumers", view: consumersView },
-  { pattern: /^\/catalog$/, section: "catalog", view: catalogView },
-  { pattern: /^\/catalog\/(.+)$/, section: "catalog", view: eventTypeView },
-  { pattern: /^\/access$/, section: "access", view: accessView },
-  { pattern: /^\/access\/(.+)$/, section: "access", view: principalView },
-  { pattern: /(?:)/, view: () => empty("No such page", "Check the address.", h("a", { href: "#/events" }, "Go to events")) },
+Object.assign(context, { session, words: dashboardWords });
+
+const platformRoutes = [
+  { pattern: /^\/tenants$/, section: "tenants", view: tenantsView },
+  { pattern: /^\/tenants\/(.+)$/, section: "tenants", view: tenantView },
+  { pattern: /^\/portal$/, section: "tenants", view: portalSettingsView },
 ];
 
-const app = document.getElementById("app");
-let visit = new AbortController();
-let me;
+const routes = [
+  ...sharedRoutes(),
+  { pattern: /^\/consumers$/, section: "consumers", view: consumersView },
+  { pattern: /^\/access$/, section: "access", view: accessView },
+  { pattern: /^\/access\/(.+)$/, section: "access", view: principalView },
+  { pattern: /^\/erasures\/(.+)$/, view: erasureView },
+  ...(session.tenant === null ? platformRoutes : []),
+];
 
-async function render() {
-  visit.abort();
-  visit = new AbortController();
-  const { signal } = visit;
-  const focusedId = document.activeElement?.id;
-  if (!session.key) {
-    me = undefined;
-    closeDialogs();
-    document.title = "Sign in · Eventail";
-    fill(app, signInView());
-    app.querySelector("input").focus();
-    return;
-  }
+let identified = false;
 
-  const [, path, search] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  const { pattern, section, view } = routes.find((route) => route.pattern.test(path));
-  const main = h("main", { id: "main", tabindex: -1 }, loading());
-  fill(app, shell(section, me, main));
-  let content;
-  try {
-    if (!me) {
-      me = await get("/me", {}, signal);
-      fill(app, shell(section, me, main));
-    }
-    const id = decodeURIComponent(path.match(pattern)[1] ?? "");
-    content = await view({ id, query: Object.fromEntries(new URLSearchParams(search)), me, signal, reload: render });
-  } catch (error) {
-    content = failure(error, render);
-  }
-  if (signal.aborted) return;
-  fill(main, content);
-  document.title = `${main.querySelector("h1, h2").textContent} · Eventail`;
-  (document.getElementById(focusedId) ?? main).focus({ preventScroll: true });
+async function identify(signal) {
+  if (identified) return;
+  const [me, organization] = await Promise.all([get("/me", {}, signal), get("/organization", {}, signal)]);
+  signal.throwIfAborted();
+  Object.assign(context, { me, organization, can: abilitiesOf(me, organization) });
+  identified = true;
+}
+
+const siteName = () => (session.tenant ? `${session.tenant} · Eventail` : "Eventail");
+const { showRoute, showPage } = router({ routes, home: () => "#/events", prepare: identify, layout: dashboardShell, siteName, reload });
+
+function render() {
+  if (session.key) return showRoute();
+  Object.assign(context, { me: undefined, organization: undefined, can: {} });
+  closeDialogs();
+  showPage(signInView());
+  document.getElementById("key").focus();
+}
+
+/** What the user has just changed may be their own permissions. */
+function reload() {
+  identified = false;
+  return render();
 }
 
 addEventListener("hashchange", () => {
   closeDialogs();
   render();
 });
-session.onChange = render;
+session.onChange = reload;
 render();

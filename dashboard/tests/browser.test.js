@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { on } from "node:events";
 import { test } from "node:test";
-import { dashboard, inBrowser, isSigned, openPage, press, see, signIn, startProxy, startReceiver, submitDialog, takeSecret, useServer } from "./harness.js";
+import { dashboard, fillDialog, inBrowser, isSigned, openPage, press, see, signIn, startProxy, startReceiver, submitDialog, takeSecret, useServer } from "./harness.js";
 
 const hostile = '<img src=x onerror="alert(1)"><script>alert(2)</script>';
 const phone = { viewport: { width: 375, height: 700 } };
@@ -278,8 +278,9 @@ inBrowser("principals and keys", { expected: /status of 4(01|03|12)/ }, async (p
 
   await server.call("PUT", "/principals/leaver", { permissions: ["subscriptions:manage"] });
   await signIn(page, dashboard("/subscriptions"), (await server.call("POST", "/principals/leaver/keys")).key);
+  const form = await fillDialog(page, "New subscription", { "Event types": "*" });
   await server.call("DELETE", "/principals/leaver");
-  await submitDialog(page, "New subscription", { "Event types": "*" }, "Create");
+  await press(form, "Create");
   await page.getByRole("dialog").waitFor({ state: "detached" });
   await see(page, "Your key is no longer valid");
 });

@@ -1,75 +1,62 @@
-// Calls the API that serves this page, with the signed-in key.
+// Calls the API that serves this page, with the session's key and in its tenant.
+import { context } from "./context.js";
 import { sourcesIn } from "./json.js";
-import { baseURL, pathPrefix, withQuery } from "./urls.js";
-
-// Servers under two prefixes of one origin share its storage, and one's key must not be sent to the other.
-const storageName = `eventail.key${pathPrefix}`;
-
-/** The key lasts as long as the tab. */
-export const session = {
-  notice: "",
-  onChange() {},
-  get key() {
-    return sessionStorage.getItem(storageName);
-  },
-  async start(key) {
-    if (!/^[ -~]+$/.test(key)) throw new Error("That is not an API key. Check what was pasted.");
-    await request("/me", { key });
-    sessionStorage.setItem(storageName, key);
-    this.onChange();
-  },
-  end(notice = "") {
-    sessionStorage.removeItem(storageName);
-    this.notice = notice;
-    this.onChange();
-  },
-};
+import { baseURL, withQuery } from "./urls.js";
 
 export class ApiError extends Error {
   constructor(status, problem) {
-    super(problem?.message ?? `The server answered ${status}.`);
+    const reason = problem?.details?.reason;
+    super(context.words.fromServer(problem?.message ?? `The server answered ${status}.`, reason));
     this.status = status;
-    this.reason = problem?.details?.reason;
+    this.reason = reason;
   }
 }
 
 export const isTransient = (error) => !(error instanceof ApiError) || error.status === 429 || error.status >= 500;
 
-/** A body that is a string is JSON already. */
-export async function request(path, { method = "GET", query = {}, body, headers, signal, key = session.key } = {}) {
+/** A body that is a string is JSON already. Only a tenant of null means none: the server must see an empty one, to refuse it. */
+export async function request(path, { method = "GET", query = {}, body, headers, signal, key = context.session.key, tenant = context.session.tenant } = {}) {
   // A browser resolves such a segment, escaped or not, and would call another route.
   if (/\/\.\.?(\/|$)/.test(path)) throw new ApiError(400, { message: "A browser can't ask for an id that is only dots." });
+  if (tenant !== null && /[^!-~]/.test(tenant)) throw new ApiError(400, { message: "That is not a tenant's id." });
   const response = await fetch(withQuery(`${baseURL}/v1${path}`, query), {
     method,
     signal,
     cache: "no-store",
-    headers: { ...headers, Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }) },
+    headers: {
+      ...headers,
+      Authorization: `Bearer ${key}`,
+      ...(tenant !== null && { "Eventail-Organization": tenant }),
+      ...(body && { "Content-Type": "application/json" }),
+    },
     body: typeof body === "string" ? body : JSON.stringify(body),
   }).catch((cause) => {
-    throw new Error("The server can't be reached. Check that it is running, and your connection.", { cause });
+    throw new Error(context.words.unreachable, { cause });
   });
   if (response.ok) return response;
   const error = new ApiError(response.status, (await response.json().catch(() => null))?.error);
-  if (error.status === 401 && key === session.key) {
-    session.end(`Your key ${error.reason === "key_expired" ? "has expired" : "is no longer valid"}. Sign in with another.`);
-  }
+  if (error.status === 401 && key === context.session.key) context.session.refused(error);
   throw error;
 }
 
-export const get = async (path, query, signal) => (await request(path, { query, signal })).json();
+const getText = async (path, query, signal) => (await request(path, { query, signal })).text();
+const itemsIn = (source) => [...sourcesIn(source).values()];
+
+export const get = async (path, query, signal) => JSON.parse(await getText(path, query, signal));
 
 export async function send(method, path, body, headers) {
   const response = await request(path, { method, body, headers });
   return response.status === 204 ? undefined : response.json();
 }
 
-/** Reads every page of a list. */
-export async function getAll(path, plural, signal) {
+/** Reads every page of a list. If given, `parse` makes each item from its source. */
+export async function getAll(path, plural, signal, parse) {
   const items = [];
   let cursor;
   do {
-    const page = await get(path, { cursor, limit: 1000 }, signal);
-    items.push(...page[plural]);
+    const text = await getText(path, { cursor, limit: 1000 }, signal);
+    const page = JSON.parse(text);
+    items.push(...(parse ? itemsIn(sourcesIn(text).get(plural)).map(parse) : page[plural]));
     cursor = page.next_cursor;
   } while (cursor);
   return items;
@@ -80,10 +67,10 @@ export const parseEvent = (source) => ({ ...JSON.parse(source), source, data: so
 
 /** Like get, for an answer that holds `event` or `events`. */
 export async function getEvents(path, query, signal) {
-  const text = await (await request(path, { query, signal })).text();
+  const text = await getText(path, query, signal);
   const answer = JSON.parse(text);
   const sources = sourcesIn(text);
   if (answer.event) answer.event = parseEvent(sources.get("event"));
-  if (answer.events) answer.events = [...sourcesIn(sources.get("events")).values()].map(parseEvent);
+  if (answer.events) answer.events = itemsIn(sources.get("events")).map(parseEvent);
   return answer;
 }

@@ -15,6 +15,8 @@ export function formatDuration(ms) {
 
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
+export const splitList = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
+
 export const subscriptionName = (subscription) => subscription.description ?? subscription.url ?? subscription.id;
 
 export function scopeOf({ namespace, namespacePrefix }) {

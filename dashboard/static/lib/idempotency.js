@@ -1,8 +1,6 @@
 // Lets the user repeat a request whose answer was lost, without its acting twice.
 import { isTransient, send } from "./api.js";
-
-// crypto.randomUUID is missing on plain-HTTP origins other than localhost.
-const newKey = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+import { randomId } from "./random.js";
 
 /**
  * Returns a function that posts with an Idempotency-Key. A path keeps its key until the body changes or the request succeeds.
@@ -13,7 +11,7 @@ export function idempotentPost() {
   return async function post(path, body, headers) {
     const text = JSON.stringify(body);
     const last = unconfirmed.get(path);
-    const key = last && last.text === text ? last.key : newKey();
+    const key = last && last.text === text ? last.key : randomId();
     unconfirmed.set(path, { text, key });
     try {
       const answer = await send("POST", path, text, { ...headers, "Idempotency-Key": key });

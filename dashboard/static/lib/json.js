@@ -45,8 +45,10 @@ export function layOut(source) {
 
 export const indent = (source) => layOut(source).map(({ text }) => text).join("");
 
-/** Writes an object that is not empty, with one more member if that has a source. */
-export const withSource = (object, key, source) =>
-  source ? `${JSON.stringify(object).slice(0, -1)},${JSON.stringify(key)}:${source}}` : JSON.stringify(object);
+/** Writes an object that is not empty, with one more member for each of the sources that is set. */
+export function withSources(object, sources) {
+  const members = Object.entries(sources).filter(([, source]) => source).map(([key, source]) => `,${JSON.stringify(key)}:${source}`);
+  return `${JSON.stringify(object).slice(0, -1)}${members.join("")}}`;
+}
 
 export const withoutNulls = (object) => Object.fromEntries(Object.entries(object).filter(([, value]) => value !== null));

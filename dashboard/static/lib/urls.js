@@ -1,3 +1,5 @@
+import { context } from "./context.js";
+
 /** The path under which a proxy serves the server, such as /ev, or "". */
 export const pathPrefix = new URL("../..", import.meta.url).pathname.slice(0, -1);
 
@@ -11,6 +13,9 @@ export function withQuery(url, query) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
   return search ? `${url}?${search}` : url;
 }
+
+export const subscriptionsHash = () => `#/${context.words.subscriptions}`;
+export const subscriptionHash = (id) => subscriptionsHash() + path`/${id}`;
 
 export function go(hash) {
   if (location.hash === hash) dispatchEvent(new Event("hashchange"));

@@ -1,4 +1,5 @@
 // A list of deliveries, each of which opens to its attempts.
+import { context } from "../lib/context.js";
 import { fill, h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { idempotentPost } from "../lib/idempotency.js";
@@ -7,14 +8,15 @@ import { badge, button, time, toast } from "./parts.js";
 
 const statuses = { succeeded: ["Succeeded", "good"], pending: ["Retrying", "warn"], failed: ["Failed", "bad"] };
 
-const failureReasons = {
+const failureReasons = () => ({
   retries_exhausted: "Out of retries",
-  subscription_inactive: "The subscription was disabled",
-  not_permitted: "Its owner may not see the event",
+  subscription_inactive: `The ${context.words.subscription} was disabled`,
+  not_permitted: context.words.notPermitted,
   event_expired: "The event expired",
-};
+  event_erased: "The event was erased",
+});
 
-/** Returns an element, and an `update` that keeps open rows and the focus. `describe` gives a delivery's name and link. */
+/** Returns an element, and an `update` that keeps open rows and the focus. `describe` gives a delivery's name and link, and may know it as `erased`. */
 export function deliveryList(describe, whenEmpty) {
   const element = h("div", {});
   const post = idempotentPost();
@@ -31,24 +33,26 @@ export function deliveryList(describe, whenEmpty) {
   return { element, update };
 }
 
-function entry(delivery, { name, href, linkLabel }, opened, post) {
-  const { subscriptionId, eventId, lastAttempt, nextAttemptAt } = delivery;
+function entry(delivery, { name, href, linkLabel, erased }, opened, post) {
+  const { can, words } = context;
+  const { subscriptionId, eventId, eventType, failureReason, lastAttempt, nextAttemptAt } = delivery;
+  const repeatable = can.manageSubscriptions && eventType !== "webhook.test" && !erased && failureReason !== "event_erased";
   const id = `${subscriptionId}-${eventId}`;
   async function redeliver() {
     await post(path`/subscriptions/${subscriptionId}/redeliver/${eventId}`);
-    toast("Redelivery queued");
+    toast(words.redeliveryQueued);
   }
   return h("details", { id, class: "delivery", open: opened.has(id) },
     h("summary", { id: `${id}-summary` },
       badge(...statuses[delivery.status]),
       h("strong", {}, name),
-      h("small", {}, nextAttemptAt ? ["Next retry ", time(nextAttemptAt)] : failureReasons[delivery.failureReason]),
+      h("small", {}, nextAttemptAt ? ["Next retry ", time(nextAttemptAt)] : failureReasons()[failureReason]),
       h("small", {}, count(delivery.attempts, "attempt")),
       lastAttempt && h("small", { class: "wide" }, time(lastAttempt.at))),
     h("ol", {}, delivery.history.toReversed().map(attempt)),
     h("div", { class: "actions" },
       href && h("a", { id: `${id}-link`, class: "button", href }, linkLabel),
-      delivery.eventType !== "webhook.test" && button("Redeliver", redeliver, { id: `${id}-redeliver` })));
+      repeatable && button(words.Redeliver, redeliver, { id: `${id}-redeliver` })));
 }
 
 const attempt = ({ at, statusCode, latencyMs, error, response }) =>

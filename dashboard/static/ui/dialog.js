@@ -27,7 +27,7 @@ export function form(action, content, buttons, { message, explain } = {}) {
 }
 
 function open(title, intro, content) {
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title), h("p", {}, intro), content);
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, notice(""), h("h2", {}, title), h("p", {}, intro), content);
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -37,6 +37,11 @@ const closed = (dialog) => new Promise((resolve) => dialog.addEventListener("clo
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
+/** Says something at the top of each open dialog, which hides the page. An empty text takes it back. */
+export function noteInDialogs(text) {
+  for (const note of document.querySelectorAll("dialog > .notice")) note.textContent = text;
 }
 
 /**
@@ -62,7 +67,7 @@ export function formDialog({ title, intro, fields = [], values = {}, drafts, act
     }
   }
   const onclick = (event) => isRepeatClick(event) && event.preventDefault();
-  const { element, showError } = form(save, [drafts && draftsNotice(drafts, fields), controls.map(({ element }) => element)],
+  const { element, showError } = form(save, [drafts && draftsNotice(drafts, fields), arrange(controls)],
     [button("Cancel", () => dialog.close()), h("button", { class: `button ${tone}`, onclick }, action)], { explain });
   const dialog = open(title, intro, element);
   return {
@@ -71,6 +76,16 @@ export function formDialog({ title, intro, fields = [], values = {}, drafts, act
     close: () => dialog.close(),
     drafts: () => Object.fromEntries(controls.map(({ name, draft }) => [name, draft()])),
   };
+}
+
+function arrange(controls) {
+  const advanced = controls.filter((control) => control.advanced);
+  const elementsOf = (chosen) => chosen.map(({ element }) => element);
+  return [
+    elementsOf(controls.filter((control) => !control.advanced)),
+    advanced.length > 0 && h("details", { class: "more", open: advanced.some(({ isSet }) => isSet) },
+      h("summary", {}, "More options"), h("div", { class: "stack" }, elementsOf(advanced))),
+  ];
 }
 
 function draftsNotice(drafts, fields) {
@@ -92,10 +107,10 @@ async function accepted(cautions, action) {
 }
 
 /** Shows a secret that can't be read again, and resolves when the user is done with it. */
-export function revealDialog(title, secret) {
-  const dialog = open(title, "Copy it now. It won't be shown again.", [
+export function revealDialog(title, secret, { advice, action } = {}) {
+  const dialog = open(title, ["Copy it now. It won't be shown again. ", advice], [
     h("pre", { class: "secret" }, secret),
-    h("div", { class: "actions" }, copyButton(secret), button("Done", () => dialog.close(), primary)),
+    h("div", { class: "actions" }, copyButton(secret), action, button("Done", () => dialog.close(), primary)),
   ]);
   return closed(dialog);
 }

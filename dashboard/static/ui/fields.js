@@ -1,5 +1,6 @@
 // The fields of a form. An empty one reads as null, which clears a setting.
 import { h } from "../lib/dom.js";
+import { splitList } from "../lib/format.js";
 import { indent } from "../lib/json.js";
 
 const input = (type, more) => (attributes) => h("input", { type, ...more, ...attributes });
@@ -8,7 +9,7 @@ const textarea = (rows) => (attributes) => h("textarea", { rows, ...attributes }
 // A kind says how its element is made, which property holds its state, and how a value is shown and read.
 const kinds = {
   text: { make: input("text"), read: (text) => text.trim() || null },
-  list: { make: input("text"), show: (values) => values.join(", "), read: (text) => text.split(",").map((item) => item.trim()).filter(Boolean) },
+  list: { make: input("text"), show: (values) => values.join(", "), read: splitList },
   number: { make: input("number", { step: "any" }), read: (text) => (text === "" ? null : Number(text)) },
   time: {
     make: input("datetime-local", { step: 1 }),
@@ -49,12 +50,13 @@ function readHeaders(text) {
 
 /**
  * A field that `narrows` selects everything when it is empty, so text that only amounts to empty is refused.
+ * `picker(control)` makes another way to fill it in, and an `advanced` one is folded away.
  * `earlier` is the field's `draft()` from a form for an earlier version of the record.
  */
-export function field({ name, label, kind = "text", help, placeholder, required, narrows, choices, half }, value, earlier) {
+export function field({ name, label, kind = "text", help, placeholder, required, narrows, choices, half, rows, picker, advanced }, value, earlier) {
   const { make, state = "value", show = (same) => same, read } = kinds[kind];
   const id = `field-${name}`;
-  const control = make({ id, placeholder, required, autocomplete: "off", autocapitalize: "off", spellcheck: "false", "aria-describedby": `${id}-help` }, choices);
+  const control = make({ id, placeholder, ...(rows && { rows }), required, autocomplete: "off", autocapitalize: "off", spellcheck: "false", "aria-describedby": `${id}-help` }, choices);
   if (value !== undefined && value !== null) control[state] = show(value);
   const initial = control[state];
   const changed = () => control[state] !== initial;
@@ -63,7 +65,10 @@ export function field({ name, label, kind = "text", help, placeholder, required,
   const mistake = h("div", { role: "alert" });
   return {
     name,
-    element: h("div", { class: `field ${half ? "half" : ""}` }, h("label", { for: id }, label), control, h("small", { id: `${id}-help` }, help), note, mistake),
+    advanced,
+    isSet: Boolean(initial || control[state]),
+    element: h("div", { class: `field ${half ? "half" : ""}` },
+      h("label", { for: id }, label), picker?.(control), control, h("small", { id: `${id}-help` }, help), note, mistake),
     changed,
     draft: () => ({ label, initial, typed: control[state], edited: changed() }),
     read() {
@@ -80,6 +85,7 @@ export function field({ name, label, kind = "text", help, placeholder, required,
       control.ariaInvalid = message ? "true" : null;
       mistake.replaceChildren();
       if (!message) return;
+      control.closest("details")?.setAttribute("open", "");
       control.focus();
       mistake.append(h("p", { class: "error" }, message), control.type === "textarea" ? pointAt(control, message) : "");
       mistake.scrollIntoView({ block: "nearest" });

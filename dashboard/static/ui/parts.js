@@ -1,4 +1,5 @@
 // The small pieces that views are made of.
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { formatTime } from "../lib/format.js";
 import { layOut } from "../lib/json.js";
@@ -39,7 +40,9 @@ export function toast(message) {
 export const copyButton = (text) =>
   button("Copy", async () => {
     if (!navigator.clipboard) throw new Error("Copying needs HTTPS. Select the text instead.");
-    await navigator.clipboard.writeText(text);
+    await navigator.clipboard.writeText(text).catch((cause) => {
+      throw new Error("The browser doesn't allow copying here. Select the text instead.", { cause });
+    });
     toast("Copied");
   });
 
@@ -72,6 +75,10 @@ export const facts = (values) =>
   h("dl", { class: "facts" },
     Object.entries(values).map(([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value))));
 
+/** A row of a card that explains its actions. */
+export const setting = (title, about, ...actions) =>
+  h("div", { class: "setting" }, h("div", {}, h("h2", {}, title), h("p", {}, about)), h("div", { class: "actions" }, actions));
+
 /** Links that set one key of the query. Choices map a label to its value. */
 export const tabs = (hash, query, key, choices) =>
   h("div", { class: "tabs" }, Object.entries(choices).map(([label, value]) =>
@@ -90,14 +97,8 @@ export const notice = (text) => h("p", { class: "notice" }, text);
 export const loading = () => h("p", { class: "loading", role: "status" }, "Loading…");
 export const empty = (title, advice, ...more) => h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, advice), more);
 
-const explanations = {
-  400: ["That request wasn't accepted", "Go back, and change what you asked for."],
-  403: ["This key lacks a permission", "Ask an administrator for it, or sign in with another key."],
-  404: ["Not found", "It may have expired, or this key may not see it."],
-};
-
 export function failure(error, retry) {
-  const [title, advice] = explanations[error.status] ?? ["Something went wrong", "Try again in a moment."];
+  const [title, advice] = context.words.explanations[error.status] ?? ["Something went wrong", "Try again in a moment."];
   return empty(title, advice, h("p", { class: "error", role: "alert" }, error.message), button("Try again", retry));
 }
 

@@ -3,6 +3,7 @@ import { getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { scopeOf } from "../lib/format.js";
 import { withoutNulls } from "../lib/json.js";
+import { specialPermissions, usualPermissions } from "../lib/permissions.js";
 import { go, path } from "../lib/urls.js";
 import { putNew } from "../lib/versions.js";
 import { formDialog } from "../ui/dialog.js";
@@ -11,7 +12,7 @@ import { button, card, chips, header, primary, table, time } from "../ui/parts.j
 export const grantFields = [
   {
     name: "permissions", label: "Permissions", kind: "list", placeholder: "events:read, workflows:*",
-    help: "Separated by commas: events:read, events:publish, workflows:NAME, workflows:*, subscriptions:manage, event-types:manage, principals:manage, organizations:manage or *.",
+    help: `Separated by commas: ${usualPermissions.join(", ")}, workflows:NAME, or * for all of those. It leaves out ${specialPermissions.join(", ")}.`,
   },
   { name: "namespacePrefix", label: "Namespace prefix", narrows: true, placeholder: "Every namespace", help: "End it with your separator, as in acme/prod/." },
   { name: "namespace", label: "Exact namespace", narrows: true, help: "In place of a prefix." },

@@ -1,16 +1,20 @@
 // The event types that the organization has listed, and whether others are refused.
-import { getAll, send } from "../lib/api.js";
+import { send } from "../lib/api.js";
+import { getTypes } from "../lib/catalog.js";
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
-import { withSource } from "../lib/json.js";
+import { withSources } from "../lib/json.js";
 import { go, path } from "../lib/urls.js";
 import { getVersion, putNew } from "../lib/versions.js";
 import { changeAtOnce, changeDialog } from "../ui/changes.js";
 import { formDialog } from "../ui/dialog.js";
-import { badge, button, card, header, primary, table } from "../ui/parts.js";
+import { badge, button, card, empty, header, notice, primary, setting, table } from "../ui/parts.js";
 
 const statuses = { active: ["Active", "good"], deprecated: ["Deprecated", "warn"], retired: ["Retired", "bad"] };
 
 export const statusBadge = ({ status, builtIn }) => (builtIn ? badge("Built in") : badge(...statuses[status]));
+
+export const internalBadge = ({ internal }) => internal && badge("Internal");
 
 export const typeFields = [
   { name: "description", label: "Description" },
@@ -22,23 +26,29 @@ export const typeFields = [
     name: "schema", label: "JSON Schema", kind: "json", placeholder: '{"type": "object", "required": ["orderId"]}',
     help: "An event's data must satisfy it. Leave it empty to accept any data.",
   },
+  { name: "example", label: "Example", kind: "json", rows: 4, placeholder: '{"orderId": "ord_81"}', help: "Data that customers are shown in the portal." },
+  { name: "internal", label: "Internal", kind: "flag", help: "Not listed to tenants or scoped principals. It doesn't hide the events." },
 ];
 
-export const definitionOf = ({ description, status, schema }) => withSource({ status, description: description ?? undefined }, "schema", schema);
+export const definitionOf = ({ description, status, internal, schema, example }) =>
+  withSources({ status, description: description ?? undefined, internal: internal || undefined }, { schema, example });
 
-const columns = [
-  { label: "Type", cell: ({ type }) => h("a", { href: path`#/catalog/${type}` }, type) },
+const columns = () => [
+  { label: "Type", cell: (item) => [h("a", { href: path`#/catalog/${item.type}` }, item.type), " ", internalBadge(item)] },
   { label: "Description", class: "wide muted broad", cell: ({ description }) => description },
-  { label: "Data", class: "wide muted action", cell: ({ schema }) => ((schema ?? true) === true ? "Any" : "Schema") },
+  !context.forCustomer && { label: "Data", class: "wide muted action", cell: ({ schema }) => ((schema ?? "true") === "true" ? "Any" : "Schema") },
   { label: "Status", class: "action", cell: statusBadge },
-];
+].filter(Boolean);
 
 export async function catalogView({ signal, reload }) {
-  const [types, organization] = await Promise.all([getAll("/event-types", "eventTypes", signal), getVersion("/organization", signal)]);
+  const { can, words } = context;
+  const [types, organization] = await Promise.all([getTypes(signal), can.manageTypes && getVersion("/organization", signal)]);
   return [
-    header({ title: "Catalog", subtitle: "Event types, and the schemas that their data must satisfy." }, button("New type", createType, primary)),
-    card("", strictSwitch(organization, reload)),
-    card("", table(columns, types.toSorted((a, b) => Boolean(a.builtIn) - Boolean(b.builtIn)))),
+    header({ title: words.Catalog, subtitle: words.aboutCatalog }, can.manageTypes && button("New type", createType, primary)),
+    context.organization?.usesPlatformCatalog && notice(["This tenant uses ", h("a", { href: "./#/catalog" }, "the platform's catalog"), ", which can only be changed there."]),
+    organization && card("", strictSwitch(organization, reload)),
+    context.organization?.strictEventTypes && !organization && h("p", {}, "Only the types in the catalog can be published."),
+    card("", types.length ? table(columns(), types) : empty("No types are listed", "An endpoint can still receive all events.")),
   ];
 }
 
@@ -50,10 +60,7 @@ function strictSwitch(organization, reload) {
     title: "Refuse unlisted types?", intro: "From now on, publishing a type that is not in the catalog fails.", action: "Turn on",
     submit: () => flip().then(reload),
   }));
-  return h("div", { class: "setting" },
-    h("div", {},
-      h("h2", {}, "Strict event types"),
-      h("p", {}, strict ? "Only the types in the catalog can be published." : "Types that are not in the catalog can be published too.")),
+  return setting("Strict event types", strict ? "Only the types in the catalog can be published." : "Types that are not in the catalog can be published too.",
     button("", strict ? turnOff : turnOn, { id: "strict", class: "switch", role: "switch", "aria-label": "Strict event types", "aria-checked": String(Boolean(strict)) }));
 }
 

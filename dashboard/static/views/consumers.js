@@ -1,5 +1,6 @@
 // The positions in the feed that the server keeps for this principal.
 import { getAll, send } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { path, withQuery } from "../lib/urls.js";
@@ -14,7 +15,7 @@ function lagOf({ expired, lag }) {
 
 const unread = ({ name, cursor, expired }) => (expired ? name : h("a", { href: withQuery("#/events", { from: "position", cursor }) }, name));
 
-export async function consumersView({ me, signal, reload }) {
+export async function consumersView({ signal, reload }) {
   const consumers = await getAll("/consumers", "consumers", signal);
   const remove = ({ name }) => changeCurrentDialog(path`/consumers/${name}`, reload, ({ route, record, ifMatch }) => ({
     title: `Delete ${name}?`,
@@ -30,7 +31,7 @@ export async function consumersView({ me, signal, reload }) {
     { label: "Action", class: "action", cell: (consumer) => button("Delete", () => remove(consumer), danger) },
   ];
   return [
-    header({ title: "Consumers", subtitle: `Named positions in the feed, kept for ${me.principalId}. Open one to see what it has yet to read.` },
+    header({ title: "Consumers", subtitle: `Named positions in the feed, kept for ${context.me.principalId}. Open one to see what it has yet to read.` },
       button("Refresh", reload, { id: "refresh" })),
     consumers.some(({ expired }) => expired) && notice("An expired consumer fell behind the retention, and may have missed events. Delete it to start at the oldest event kept."),
     card("", consumers.length

@@ -1,32 +1,41 @@
 // The feed: its latest events, optionally live, or its pages from the oldest.
 import { getEvents } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { fill, h } from "../lib/dom.js";
 import { follow } from "../lib/live.js";
 import { go, path, withQuery } from "../lib/urls.js";
-import { button, card, code, empty, failure, header, nextPage, row, table, tabs, time } from "../ui/parts.js";
+import { isNotice } from "../lib/words.js";
+import { badge, button, card, code, empty, failure, header, nextPage, row, table, tabs, time } from "../ui/parts.js";
 
 const hash = "#/events";
 const pageSize = 50;
 const mostLiveRows = 200;
 
-const columns = [
-  { label: "Type", cell: (event) => h("a", { href: path`#/events/${event.id}` }, event.type) },
-  { label: "Namespace", class: "wide muted", cell: (event) => event.namespace ?? "—" },
-  { label: "Data", class: "wide muted broad", cell: (event) => code(event.data.slice(0, 120)) },
-  { label: "Recorded", class: "when muted", cell: (event) => time(event.recordedAt) },
-];
+export const erasedBadge = ({ erased }) => erased && badge("Erased", "warn");
 
-export async function eventsView(context) {
-  const { query, reload } = context;
+export function dataPreview(event) {
+  if (context.forCustomer && isNotice(event.type)) return undefined;
+  return erasedBadge(event) || code(event.data.slice(0, 120));
+}
+
+const eventColumns = () => [
+  { label: "Type", cell: (event) => h("a", { href: path`#/events/${event.id}` }, context.words.typeName(event.type)) },
+  !context.forCustomer && { label: "Namespace", class: "wide muted", cell: (event) => event.namespace ?? "—" },
+  { label: "Data", class: "wide muted broad", cell: dataPreview },
+  { label: "Recorded", class: "when muted", cell: (event) => time(event.recordedAt) },
+].filter(Boolean);
+
+export async function eventsView(visit) {
+  const { query, reload } = visit;
   const live = Boolean(query.live) && !query.from;
   const state = h("span", { class: "badge", role: "status" }, "Connecting");
   const toggleLive = () => go(withQuery(hash, { ...filterOf(query), live: !live && "1" }));
   return [
-    header({ title: "Events", badge: live && state, subtitle: "Everything in the log that this key may see." },
+    header({ title: "Events", badge: live && state, subtitle: context.words.aboutEvents },
       !live && button("Refresh", reload, { id: "refresh" }),
       button("Live", toggleLive, { id: "live", class: "button dot", "aria-pressed": String(live) })),
     toolbar(query),
-    card("", await feed(context, live && state).catch((error) => failure(error, reload))),
+    card("", await feed(visit, live && state).catch((error) => failure(error, reload))),
   ];
 }
 
@@ -41,7 +50,7 @@ function toolbar(query) {
   }
   return h("form", { class: "toolbar", role: "search", onsubmit },
     input("types", "Types", "job.*, order.paid"),
-    input("namespace_prefix", "Namespace prefix", "acme/prod/"),
+    !context.forCustomer && input("namespace_prefix", "Namespace prefix", "acme/prod/"),
     h("button", { id: "filter", class: "button" }, "Filter"),
     tabs(hash, query, "from", { Latest: "", Oldest: "oldest" }));
 }
@@ -50,6 +59,7 @@ async function feed({ query, signal, reload }, liveState) {
   const filter = filterOf(query);
   const start = query.from ? { cursor: query.cursor } : { latest: true };
   const page = await getEvents("/events", { ...filter, ...start, limit: pageSize }, signal);
+  const columns = eventColumns();
   const list = table(columns, query.from ? page.events : page.events.toReversed());
   const body = h("div", {}, page.events.length ? list : noEvents(query), nextPage(hash, query, query.from && page.has_more && page.next_cursor));
 
@@ -81,5 +91,8 @@ function noEvents({ types, namespace_prefix, cursor }) {
   if (types || namespace_prefix) {
     return empty("No events match", "Types are case-sensitive, and * matches any run of characters.", h("a", { class: "button", href: hash }, "Clear filters"));
   }
-  return empty("No events yet", "Turn on Live, then publish one from a terminal.", h("pre", {}, `eventail publish job.completed --data '{"rows":42}'`));
+  if (context.forCustomer) return empty("No events yet", "Turn on Live to see them as they happen.");
+  const { tenant } = context.session;
+  const command = `eventail publish job.completed --data '{"rows":42}'${tenant ? ` --organization ${tenant}` : ""}`;
+  return empty("No events yet", "Turn on Live, then publish one from a terminal.", h("pre", {}, command));
 }

@@ -1,9 +1,11 @@
 // The events of one execution, as a timeline in the order in which they occurred.
 import { getEvents } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { path } from "../lib/urls.js";
 import { badge, button, card, code, header, jsonBlock, nextPage, time } from "../ui/parts.js";
+import { dataPreview } from "./events.js";
 
 export async function executionView({ id, query, signal, reload }) {
   const { events, next_cursor } = await getEvents(path`/executions/${id}/events`, { cursor: query.cursor, limit: 200 }, signal);
@@ -23,6 +25,6 @@ function step(event, previous) {
     h("div", { class: "line" },
       h("a", { href: path`#/events/${event.id}` }, event.type),
       previous && badge(`+${formatDuration(Date.parse(event.occurredAt) - Date.parse(previous.occurredAt))}`),
-      h("small", {}, time(event.occurredAt), ` · ${event.principalId}`)),
-    h("details", { ontoggle }, h("summary", {}, code(event.data.slice(0, 120)))));
+      h("small", {}, time(event.occurredAt), !context.forCustomer && ` · ${event.principalId}`)),
+    h("details", { ontoggle }, h("summary", {}, dataPreview(event))));
 }

@@ -1,5 +1,6 @@
 // A principal's API keys.
 import { getAll, send } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { withoutNulls } from "../lib/json.js";
 import { path } from "../lib/urls.js";
@@ -13,7 +14,8 @@ const keyFields = [
 
 const hasExpired = ({ expiresAt }) => Boolean(expiresAt) && Date.parse(expiresAt) <= Date.now();
 
-export async function keysCard({ id, me, signal, reload }) {
+export async function keysCard({ id, signal, reload }) {
+  const { me } = context;
   const route = path`/principals/${id}/keys`;
   const keys = await getAll(route, "keys", signal);
 

@@ -1,5 +1,6 @@
 // One principal: its permissions, its scope, its limits and its keys.
 import { send } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { scopeOf } from "../lib/format.js";
 import { go, path } from "../lib/urls.js";
 import { getVersion } from "../lib/versions.js";
@@ -9,12 +10,13 @@ import { grantFields, grantOf } from "./access.js";
 import { keysCard } from "./keys.js";
 import { limitChips, limitFields } from "./limits.js";
 
-export async function principalView(context) {
-  const { id, me, signal, reload } = context;
+export async function principalView(visit) {
+  const { id, signal, reload } = visit;
+  const { me } = context;
   const route = path`/principals/${id}`;
-  const [version, keys] = await Promise.all([getVersion(route, signal), keysCard(context)]);
+  const [version, keys] = await Promise.all([getVersion(route, signal), keysCard(visit)]);
   const principal = version.record;
-  const isMe = id === me.principalId;
+  const isMe = id === me.principalId && me.organization === me.homeOrganization;
 
   const edit = () => changeCurrentDialog(route, reload, ({ record, ifMatch }) => ({
     title: "Edit principal", fields: grantFields, values: record, action: "Save",

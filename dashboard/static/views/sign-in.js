@@ -1,8 +1,8 @@
-import { session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { session } from "../lib/session.js";
+import { brand } from "../ui/dashboard-shell.js";
 import { form } from "../ui/dialog.js";
 import { code, primary } from "../ui/parts.js";
-import { brand } from "../ui/shell.js";
 
 export function signInView() {
   const key = h("input", { id: "key", type: "password", required: true, autocomplete: "off" });

@@ -1,16 +1,19 @@
 // The dialogs that create and change a subscription.
 import { request, send } from "../lib/api.js";
+import { getTypes } from "../lib/catalog.js";
+import { context } from "../lib/context.js";
 import { idempotentPost } from "../lib/idempotency.js";
-import { go, path } from "../lib/urls.js";
+import { go, subscriptionHash, subscriptionsHash } from "../lib/urls.js";
 import { changeCurrentDialog, changeDialog } from "../ui/changes.js";
 import { formDialog, revealDialog, warningsDialog } from "../ui/dialog.js";
 import { toast } from "../ui/parts.js";
+import { typePicker } from "../ui/type-picker.js";
 
 /** A subscription's settings. Both of its forms and its page are made from this table. */
 export const settings = [
-  { name: "url", label: "Endpoint URL", placeholder: "https://example.com/webhooks", help: "Leave it empty to save a selection for the feed." },
-  { name: "description", label: "Description", half: true },
-  { name: "events", label: "Event types", kind: "list", half: true, required: true, placeholder: "job.*, order.paid" },
+  { name: "url", label: "Endpoint URL", placeholder: "https://example.com/webhooks" },
+  { name: "description", label: "Description" },
+  { name: "events", label: "Event types", kind: "list", required: true, placeholder: "job.*, order.paid" },
   { name: "namespacePrefix", label: "Namespace prefix", half: true, narrows: true, placeholder: "Every namespace" },
   { name: "workflows", label: "Workflows", kind: "list", half: true, narrows: true, placeholder: "Every workflow" },
   { name: "filter", label: "Filter", kind: "code", narrows: true, placeholder: "data.amount > 100", help: "Only events for which this CEL expression is true." },
@@ -32,6 +35,21 @@ function headerFields(names) {
 const secretField = { name: "secret", label: "Signing secret", placeholder: "Leave it empty to generate one" };
 const newSecret = () => "whsec_" + btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))));
 
+/** Returns a function that fits a form's fields to the catalog and to the user. A customer needs a URL, and is asked little else. */
+async function fieldFitter(signal) {
+  const { forCustomer } = context;
+  const types = (await getTypes(signal)).filter(({ status, builtIn }) => status !== "retired" && !builtIn);
+  const basics = {
+    url: forCustomer ? { required: true } : { help: "Leave it empty to save a selection for the feed." },
+    description: {},
+    events: {
+      picker: (input) => (forCustomer || types.length > 0) && typePicker(input, types),
+      help: "Separated by commas. In a pattern, * matches anything.",
+    },
+  };
+  return (field) => ({ ...field, ...(basics[field.name] ?? { advanced: forCustomer }) });
+}
+
 /**
  * Returns a function that saves a form's changes. If they need a secret and the user gave none, it adds one and shows it.
  * That secret is the same on every try, or the repeat of a request whose answer was lost would be another request.
@@ -41,41 +59,47 @@ function savingWithSecret(save) {
   return async (changes, needsSecret) => {
     if (!needsSecret || changes.secret) return save(changes);
     const saved = await save({ ...changes, secret: generated });
-    await revealDialog("Signing secret", generated);
+    await revealDialog("Signing secret", generated, { advice: "With it, any Standard Webhooks library verifies the requests." });
     return saved;
   };
 }
 
-const report = (outcome, warnings) => (warnings?.length ? warningsDialog(`${outcome}, with warnings`, warnings) : toast(outcome));
+function report(outcome, warnings) {
+  const { Subscription, fromServer } = context.words;
+  if (!warnings?.length) return toast(`${Subscription} ${outcome}`);
+  return warningsDialog(`${Subscription} ${outcome}, with warnings`, warnings.map((warning) => fromServer(warning)));
+}
 
-export function createSubscription() {
+export async function createSubscription(signal) {
+  const fit = await fieldFitter(signal);
   const post = idempotentPost();
   const save = savingWithSecret((body) => post("/subscriptions", body));
   formDialog({
-    title: "New subscription",
-    fields: [...settings, ...headerFields(), secretField],
+    title: context.words.newSubscription,
+    fields: [...settings, ...headerFields(), secretField].map(fit),
     action: "Create",
     async submit(_, changes) {
       const { id, warnings } = await save(changes, changes.url);
-      await report("Subscription created", warnings);
-      go(path`#/subscriptions/${id}`);
+      await report("created", warnings);
+      go(subscriptionHash(id));
     },
   });
 }
 
-export function editSubscription(route, reload) {
+export async function editSubscription(route, reload, signal) {
+  const fit = await fieldFitter(signal);
   let first;
   return changeCurrentDialog(route, reload, ({ record, ifMatch }) => {
     first ??= record;
     const save = savingWithSecret((body) => send("PATCH", route, body, ifMatch));
     return {
-      title: "Edit subscription",
+      title: `Edit ${context.words.subscription}`,
       intro: [
         "A new selection holds for events recorded from now on.",
         // The other change may be this form's own, whose answer was lost before its secret could be shown.
         record.url && !first.url && " It now has a URL and a signing secret. If nobody has that secret, rotate it.",
       ],
-      fields: [...settings, ...headerFields(record.headerNames), ...(record.url ? [] : [secretField])],
+      fields: [...settings, ...headerFields(record.headerNames), ...(record.url ? [] : [secretField])].map(fit),
       values: record,
       action: "Save",
       async submit(_, { removeHeaders, headers, ...changes }) {
@@ -83,7 +107,7 @@ export function editSubscription(route, reload) {
         const saved = await save(changes, changes.url && !record.url);
         const warnings = saved.warnings ?? [];
         if (record.headerNames && !saved.headerNames && !removeHeaders) warnings.push("Its headers were dropped, because the host changed.");
-        await report("Subscription saved", warnings);
+        await report("saved", warnings);
         reload();
       },
     };
@@ -109,24 +133,25 @@ export const rotateSecret = (version, reload) =>
   });
 
 export function recoverDeliveries(route) {
+  const { words } = context;
   const post = idempotentPost();
   formDialog({
-    title: "Recover missed events",
+    title: `${words.Recover} missed events`,
     intro: "Sends each matching event that has no successful delivery.",
     fields: [{ name: "since", label: "Recorded since", kind: "time", required: true, help: "In your time zone." }],
     values: { since: new Date(Date.now() - 86_400_000) },
-    action: "Recover",
+    action: words.Recover,
     async submit(values) {
       await post(`${route}/recover`, values);
-      toast("Recovery started");
+      toast(words.recoveryStarted);
     },
   });
 }
 
 export const disableSubscription = (version, reload) =>
   changeDialog(version, reload, ({ route, ifMatch }) => ({
-    title: "Disable this subscription?",
-    intro: "Pending deliveries fail, and new events aren't sent. You can enable it again, and recover what it missed.",
+    title: `Disable this ${context.words.subscription}?`,
+    intro: `Pending deliveries fail, and new events aren't sent. You can enable it again, and ${context.words.recover} what it missed.`,
     action: "Disable",
     tone: "danger",
     async submit() {
@@ -137,12 +162,12 @@ export const disableSubscription = (version, reload) =>
 
 export const purgeSubscription = (version, reload) =>
   changeDialog(version, reload, ({ route, ifMatch }) => ({
-    title: "Purge this subscription?",
+    title: `${context.words.Purge} this ${context.words.subscription}?`,
     intro: "Its settings and its history are forgotten, which frees its place. This can't be undone.",
-    action: "Purge",
+    action: context.words.Purge,
     tone: "danger",
     async submit() {
       await request(route, { method: "DELETE", query: { purge: "true" }, headers: ifMatch });
-      go("#/subscriptions");
+      go(subscriptionsHash());
     },
   }));

@@ -1,10 +1,11 @@
 // One subscription: its settings, its recent outcomes and its deliveries.
 import { get, send } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { fill, h } from "../lib/dom.js";
 import { subscriptionName } from "../lib/format.js";
 import { idempotentPost } from "../lib/idempotency.js";
 import { keepFresh } from "../lib/live.js";
-import { path } from "../lib/urls.js";
+import { path, subscriptionHash, subscriptionsHash } from "../lib/urls.js";
 import { getVersion } from "../lib/versions.js";
 import { changeAtOnce } from "../ui/changes.js";
 import { outcomeChart } from "../ui/chart.js";
@@ -20,11 +21,13 @@ const disabledReasons = {
 };
 
 function whyDisabled({ disabledReason, ordered }) {
-  if (disabledReason === "principal_deleted") return "Its owner was deleted. Create a new subscription in its place.";
+  const { can, words } = context;
+  if (disabledReason === "principal_deleted") return `Its owner was deleted. A new ${words.subscription} must take its place.`;
   const cause = disabledReasons[disabledReason] ?? "Nothing is being sent.";
+  if (!can.manageSubscriptions) return cause;
   return disabledReason && ordered
     ? `${cause} Fix the endpoint, then choose Enable: it resumes where it stopped, with the events recorded since.`
-    : `${cause} Enable it, then recover what it missed.`;
+    : `${cause} Enable it, then ${words.recover} what it missed.`;
 }
 
 function shown(value, kind) {
@@ -34,8 +37,9 @@ function shown(value, kind) {
   return kind === "flag" ? "Yes" : String(value);
 }
 
-export async function subscriptionView(context) {
-  const { id, signal, reload } = context;
+export async function subscriptionView(visit) {
+  const { id, signal, reload } = visit;
+  const { can, words, forCustomer } = context;
   const version = await getVersion(path`/subscriptions/${id}`, signal);
   const subscription = version.record;
   // The service may switch it off while the user watches its deliveries fail.
@@ -44,22 +48,23 @@ export async function subscriptionView(context) {
   }
   return [
     header(
-      { back: { href: "#/subscriptions", label: "Subscriptions" }, title: subscriptionName(subscription), badge: stateBadge(subscription), subtitle: code(id) },
-      actions(version, reload)),
+      { back: { href: subscriptionsHash(), label: words.Subscriptions }, title: subscriptionName(subscription), badge: stateBadge(subscription), subtitle: code(id) },
+      can.manageSubscriptions && actions(version, visit)),
     !subscription.active && notice(whyDisabled(subscription)),
     card("", facts({
       ...Object.fromEntries(settings.filter(({ name }) => name !== "description").map(({ name, label, kind }) => [label, shown(subscription[name], kind)])),
       Headers: shown(subscription.headerNames, "list"),
-      Owner: subscription.principalId,
+      Owner: !forCustomer && subscription.principalId,
       Created: time(subscription.createdAt),
     })),
     subscription.url
-      ? await activity(context, noticeSwitch)
-      : card("", empty("It sends nothing", "Add an endpoint URL, or read what it selects from the feed.", h("pre", {}, `eventail events --subscription ${id}`))),
+      ? await activity(visit, noticeSwitch)
+      : card("", empty("It sends nothing", "It has no endpoint URL.", !forCustomer && h("pre", {}, `eventail events --subscription ${id}`))),
   ];
 }
 
-function actions(version, reload) {
+function actions(version, { signal, reload }) {
+  const { words, forCustomer } = context;
   const { route, record: { active, url }, ifMatch } = version;
   const post = idempotentPost();
   async function sendTest() {
@@ -68,23 +73,27 @@ function actions(version, reload) {
   }
   const enable = () => changeAtOnce(() => send("PATCH", route, { active: true }, ifMatch), reload);
   return [
-    button("Edit", () => editSubscription(route, reload), { id: "edit" }),
+    button("Edit", () => editSubscription(route, reload, signal), { id: "edit" }),
     url && button("Rotate secret", () => rotateSecret(version, reload)),
-    url && active && button("Recover", () => recoverDeliveries(route)),
-    !active && button("Purge", () => purgeSubscription(version, reload), danger),
-    active ? button("Disable", () => disableSubscription(version, reload), danger) : button("Enable", enable, primary),
+    url && active && button(words.recoverMissed, () => recoverDeliveries(route)),
+    active && button("Disable", () => disableSubscription(version, reload), danger),
+    (!active || forCustomer) && button(words.Purge, () => purgeSubscription(version, reload), danger),
+    !active && button("Enable", enable, primary),
     url && active && button("Send test", sendTest, primary),
   ];
 }
 
 async function activity({ id, query, signal }, afterRefresh) {
-  const hash = path`#/subscriptions/${id}`;
+  const { can, words } = context;
+  const hash = subscriptionHash(id);
   const load = (narrowing) => get(path`/subscriptions/${id}/deliveries`, narrowing, signal);
   const chart = h("div", {});
   const pager = h("div", {});
   const list = deliveryList(
-    ({ eventType, eventId }) => ({ name: eventType, href: eventType !== "webhook.test" && path`#/events/${eventId}`, linkLabel: "View event" }),
-    empty("No deliveries here", query.status ? "Choose All to see the others." : "Send a test, or publish a matching event."));
+    ({ eventType, eventId }) => ({
+      name: words.typeName(eventType), href: can.readEvents && eventType !== "webhook.test" && path`#/events/${eventId}`, linkLabel: "View event",
+    }),
+    empty("No deliveries here", query.status ? "Choose All to see the others." : "One appears for each test, and each matching event."));
   let last;
   async function refresh() {
     const recent = await load({});

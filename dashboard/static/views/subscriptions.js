@@ -1,7 +1,8 @@
 import { getAll } from "../lib/api.js";
+import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { subscriptionName } from "../lib/format.js";
-import { path } from "../lib/urls.js";
+import { subscriptionHash } from "../lib/urls.js";
 import { badge, button, card, chips, empty, header, primary, table } from "../ui/parts.js";
 import { createSubscription } from "./subscription-forms.js";
 
@@ -10,23 +11,24 @@ export function stateBadge({ active, url, disabledReason }) {
   return url ? badge("Active", "good") : badge("Feed only");
 }
 
-const columns = [
+const columns = () => [
   {
     label: "Endpoint",
     class: "broad",
-    cell: (item) => [h("a", { href: path`#/subscriptions/${item.id}` }, subscriptionName(item)), item.description && h("small", {}, item.url)],
+    cell: (item) => [h("a", { href: subscriptionHash(item.id) }, subscriptionName(item)), item.description && h("small", {}, item.url)],
   },
   { label: "Events", class: "wide", cell: (item) => chips(item.events) },
-  { label: "Owner", class: "wide muted", cell: (item) => item.principalId },
+  !context.forCustomer && { label: "Owner", class: "wide muted", cell: (item) => item.principalId },
   { label: "Status", class: "when", cell: stateBadge },
-];
+].filter(Boolean);
 
 export async function subscriptionsView({ signal }) {
+  const { can, words } = context;
   const subscriptions = await getAll("/subscriptions", "subscriptions", signal);
+  const advice = can.manageSubscriptions && `Choose ${words.newSubscription}, and each matching event is posted to your URL until it answers with a 2xx.`;
   return [
-    header({ title: "Subscriptions", subtitle: "Endpoints that receive events as signed webhooks." }, button("New subscription", createSubscription, primary)),
-    card("", subscriptions.length
-      ? table(columns, subscriptions)
-      : empty("No subscriptions yet", "Choose New subscription, and each matching event is posted to your URL until it answers with a 2xx.")),
+    header({ title: words.Subscriptions, subtitle: words.aboutSubscriptions },
+      can.manageSubscriptions && button(words.newSubscription, () => createSubscription(signal), primary)),
+    card("", subscriptions.length ? table(columns(), subscriptions) : empty(`No ${words.subscriptions} yet`, advice)),
   ];
 }

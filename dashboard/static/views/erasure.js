@@ -1,0 +1,50 @@
+// Erasing an event, and the progress of any erasure.
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { idempotentPost } from "../lib/idempotency.js";
+import { keepFresh } from "../lib/live.js";
+import { go, path } from "../lib/urls.js";
+import { formDialog } from "../ui/dialog.js";
+import { badge, card, code, facts, header, time, toast } from "../ui/parts.js";
+
+export const showErasure = ({ id }) => go(path`#/erasures/${id}`);
+
+export function eraseEvent(event) {
+  const post = idempotentPost();
+  formDialog({
+    title: "Erase this event's data?",
+    intro: "The event keeps its place, id and type. Its data and receivers' responses to it are removed, and it isn't delivered again. This can't be undone.",
+    action: "Erase", tone: "danger",
+    submit: () => post("/erasures", { eventIds: [event.id] }).then(showErasure),
+  });
+}
+
+export async function erasureView({ id, signal }) {
+  const page = h("div", { class: "sections" });
+  let erasure;
+  async function refresh() {
+    if (erasure?.status === "done") return;
+    const last = JSON.stringify(erasure);
+    erasure = await get(path`/erasures/${id}`, {}, signal);
+    if (JSON.stringify(erasure) !== last) fill(page, progress(erasure));
+  }
+  await refresh();
+  keepFresh(signal, refresh, (error) => signal.aborted || toast(error.message));
+  return page;
+}
+
+const progress = ({ id, status, events, organization, namespacePrefix, createdAt, doneAt }) => [
+  header({
+    title: "Erasure",
+    badge: status === "done" ? badge("Done", "good") : badge("Running", "warn"),
+    subtitle: status === "done" ? "The service no longer stores or serves the data. Backups may." : "It goes on if you leave this page.",
+  }),
+  card("", facts({
+    Id: code(id),
+    "Deleted tenant": organization,
+    "Namespace prefix": namespacePrefix,
+    "Events found": events.toLocaleString("en"),
+    Started: time(createdAt),
+    Ended: doneAt && time(doneAt),
+  })),
+];
