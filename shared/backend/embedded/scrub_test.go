@@ -190,7 +190,7 @@ func TestScrubReachesEachPlace(t *testing.T) {
 				f.flush()
 			}
 		}},
-		"the bottom level": {suffix: sstableSuffix, leave: fixture.buryAndReplace},
+		"the bottom level":                         {suffix: sstableSuffix, leave: fixture.buryAndReplace},
 		"an sstable that also has the replacement": {suffix: sstableSuffix, leave: fixture.buryTogether},
 		"a deleted item in the longest partition": {suffix: sstableSuffix, leave: func(f fixture) {
 			longest := key(port.Log, acme.Partition+strings.Repeat("\U0010FFFF", 510)+"end")
