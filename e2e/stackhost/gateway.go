@@ -25,6 +25,9 @@ const (
 	integrationTimeout = 30 * time.Second
 )
 
+// gatewayHost is the HTTP API's own name, which CloudFront sends in place of the viewer's. It resolves to nothing.
+const gatewayHost = "execute-api.invalid"
+
 var executionPath = regexp.MustCompile(`^/v1/executions/[^/]+/events$`)
 
 // cloudFront sends streams to the container, and the rest to the HTTP API.
@@ -32,10 +35,12 @@ func cloudFront(container, httpAPI http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path, _, _ := strings.Cut(r.RequestURI, "?")
 		r.Header.Set(httpedge.PathHeader, path)
+		r.Header.Set(httpedge.HostHeader, r.Host)
 		accept := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
 		if path == "/v1/streams/events" || executionPath.MatchString(path) && strings.Contains(accept, "text/event-stream") {
 			container.ServeHTTP(w, r)
 		} else {
+			r.Host = gatewayHost
 			r.Header.Set("Content-Type", setting.BodyType)
 			httpAPI.ServeHTTP(w, r)
 		}

@@ -58,6 +58,9 @@ var routes = map[string]routeKind{
 	"GET /v1/executions/run-1/events/more":           plain,
 	"GET /prefix/v1/executions/run-1/events":         plain,
 	"DELETE /v1/webhooks/subscriptions/100%25%20odd": plain,
+	"POST /v1/access-tokens":                         plain,
+	"GET /portal":                                    plain,
+	"GET /portal/":                                   plain,
 	"GET /healthz":                                   plain,
 	"GET /":                                          plain,
 }
@@ -77,12 +80,15 @@ var accepts = []struct {
 	{[]string{"application/json", "text/event-stream"}, true},
 }
 
-// newViewerRequest brings a path header of its own, which must not get through.
+// newViewerRequest brings path and host headers of its own, which must not get through.
 func newViewerRequest(route string, accept []string) viewerRequest {
 	method, uri, _ := strings.Cut(route, " ")
 	request := viewerRequest{method, uri, map[string]header{
-		"authorization": {Value: "Bearer key"},
-		pathHeader:      {Value: "/forged", MultiValue: []header{{Value: "/forged"}, {Value: "/too"}}},
+		"authorization":         {Value: "Bearer key"},
+		"eventail-organization": {Value: "acme"},
+		"host":                  {Value: "events.example.com"},
+		hostHeader:              {Value: "forged.example.com"},
+		pathHeader:              {Value: "/forged", MultiValue: []header{{Value: "/forged"}, {Value: "/too"}}},
 	}}
 	if len(accept) > 0 {
 		field := header{Value: accept[0]}
@@ -96,7 +102,7 @@ func newViewerRequest(route string, accept []string) viewerRequest {
 	return request
 }
 
-var pathHeader = strings.ToLower(httpedge.PathHeader)
+var pathHeader, hostHeader = strings.ToLower(httpedge.PathHeader), strings.ToLower(httpedge.HostHeader)
 
 // checkRouter runs the code that is in the template on each route with each Accept header.
 func checkRouter(t *testing.T, stack template, props eventail.Props) {
@@ -108,6 +114,7 @@ func checkRouter(t *testing.T, stack template, props eventail.Props) {
 			requests = append(requests, newViewerRequest(route, accept.lines))
 			result := routed{Request: newViewerRequest(route, accept.lines)}
 			result.Request.Headers[pathHeader] = header{Value: result.Request.URI}
+			result.Request.Headers[hostHeader] = header{Value: "events.example.com"}
 			if kind == stream || kind == streamIfAccepted && accept.stream || kind == publish && props.PublishVia == eventail.ViaContainer {
 				result.Origin = container
 			}
@@ -143,6 +150,26 @@ func checkUnrouted(t *testing.T, stack template, props eventail.Props) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the paths that skip the router, and their path headers (-want +got):\n%s", diff)
+	}
+}
+
+// checkHeadersPass checks that each behavior passes on every header of a request, such as Eventail-Organization, and
+// leaves an answer's as they are: the service says who may frame the portal, and which headers CORS allows.
+func checkHeadersPass(t *testing.T, stack template) {
+	// The ids of CloudFront's managed policies.
+	const allViewerExceptHostHeader, cachingDisabled = "b689b0a8-53d0-40ab-baf2-68738e2966ac", "4135ea2d-6df8-44a3-9df3-4b5a84be39ad"
+	config := at(stack.only(t, "CloudFront::Distribution").Properties, "DistributionConfig")
+	for _, behavior := range append(at(config, "CacheBehaviors").([]any), at(config, "DefaultCacheBehavior")) {
+		for name, want := range map[string]any{
+			"OriginRequestPolicyId": allViewerExceptHostHeader, "CachePolicyId": cachingDisabled, "ResponseHeadersPolicyId": nil,
+		} {
+			if got := at(behavior, name); got != want {
+				t.Errorf("the behavior for %v has the %s %v, want %v", at(behavior, "PathPattern"), name, got, want)
+			}
+		}
+	}
+	if cors := stack.only(t, "ApiGatewayV2::Api").Properties["CorsConfiguration"]; cors != nil {
+		t.Errorf("the HTTP API would replace the service's CORS headers with %v", cors)
 	}
 }
 

@@ -36,6 +36,7 @@ func TestDocumentedDeploys(t *testing.T) {
 			checkWindowsAreDocumented(t, stack)
 			checkRouter(t, stack, props)
 			checkUnrouted(t, stack, props)
+			checkHeadersPass(t, stack)
 			checkAPIURL(t, stack, props)
 			checkReleasedNamesAreFree(t, stack)
 			if _, known := defaults[name]; !known {

@@ -22,6 +22,8 @@ function handler(event) {
   const request = event.request;
   // API Gateway decodes the path, and so loses the difference between / and %2F.
   request.headers['x-eventail-path'] = { value: request.uri };
+  // It also gets its own name as the host, and a portal's URL must have the one that the viewer used.
+  request.headers['x-eventail-host'] = { value: request.headers.host.value };
   if ((settings.streams && isStream(request)) || (settings.publishing && isPublish(request))) {
     cf.selectRequestOriginById(settings.containerOrigin);
   }

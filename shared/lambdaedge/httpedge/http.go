@@ -4,6 +4,7 @@
 package httpedge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -19,6 +20,10 @@ import (
 // PathHeader carries the path as the client escaped it. API Gateway decodes
 // rawPath, which loses an escaped "/" and all that follows an escaped "?".
 const PathHeader = "X-Eventail-Path"
+
+// HostHeader carries the host that the client asked CloudFront for, since API Gateway must be sent its own.
+// It is not X-Forwarded-Host, which is left to a proxy in front of CloudFront.
+const HostHeader = "X-Eventail-Host"
 
 // HTTP returns a Lambda handler that serves handler.
 func HTTP(handler http.Handler) func(context.Context, events.APIGatewayV2HTTPRequest) (events.APIGatewayV2HTTPResponse, error) {
@@ -53,6 +58,7 @@ func requestOf(ctx context.Context, event events.APIGatewayV2HTTPRequest) (*http
 	for name, value := range event.Headers {
 		request.Header.Set(name, value)
 	}
+	request.Host = cmp.Or(request.Header.Get(HostHeader), request.Header.Get("Host"), request.Host)
 	request.URL.Path, request.URL.RawPath = pathOf(event, request.Header.Get(PathHeader))
 	request.URL.RawQuery = event.RawQueryString
 	request.RequestURI = request.URL.RequestURI()

@@ -55,6 +55,20 @@ func TestARequestArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestTheHostIsTheOneThatTheViewerAskedFor(t *testing.T) {
+	const own = "abc123.execute-api.us-east-1.amazonaws.com"
+	for want, headers := range map[string]map[string]string{
+		own:                  {"host": own},
+		"events.example.com": {"host": own, "x-eventail-host": "events.example.com"},
+	} {
+		event := sample(t, "http-publish.json")
+		event.Headers = headers
+		if got := serve(t, event, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Host) }).Body; got != want {
+			t.Errorf("with %v the host is %q, want %q", headers, got, want)
+		}
+	}
+}
+
 func TestAHandlerMayWriteNothing(t *testing.T) {
 	response := serve(t, sample(t, "http-publish.json"), func(http.ResponseWriter, *http.Request) {})
 	if response.StatusCode != http.StatusOK || response.Body != "" {
