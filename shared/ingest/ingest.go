@@ -3,18 +3,22 @@
 //
 //   - a record's events are recorded once, however often the record comes
 //     within the 7 days that an idempotency key lasts;
-//   - they are recorded in order, and so are the records of one call;
+//   - in each organization they are recorded in order, and so are the records of one call;
 //   - a record that the API would refuse is set aside with the reason, in the
 //     queue port.Rejected, and holds up no other;
-//   - any other failure sets nothing aside. The caller must bring the record again.
+//   - any other failure sets nothing aside. The caller must bring the record again;
+//   - if a record is for several organizations, each one's events are published or set aside whatever becomes of the others'.
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
@@ -25,6 +29,9 @@ import (
 // setAsideTime is the end of a call's time, which publishing may not use. A stream resumes at the first record
 // that was not dealt with, so a call that had no time left to set one aside would be repeated from there for ever.
 const setAsideTime = 10 * time.Second
+
+// logsAtOnce is how many organizations one call publishes to side by side.
+const logsAtOnce = 16
 
 // A Record is an outbox item or a queue's message.
 type Record struct {
@@ -42,43 +49,61 @@ type Record struct {
 type Service struct {
 	Directory *access.Directory
 	Publish   func(ctx context.Context, caller *access.Caller, idempotencyKey string, drafts ...event.Draft) ([]event.Event, error)
+	Log       Log
+	Tables    port.Tables
 	Queues    port.Queues
-	Clock     port.Clock
-	Logger    *slog.Logger
+	// Shared is as in port.Backend.
+	Shared bool
+	Clock  port.Clock
+	Logger *slog.Logger
 }
 
-// An entry is a record on its way to the log.
-type entry struct {
-	Record
+// A share is a record's events for one organization, on their way to its log. A record that can't be divided is one share.
+type share struct {
+	record *Record
 	drafts []event.Draft
+	// places has each draft's index in the record. It is nil if the record has no other share.
+	places []int
 	// err is a refusal, a fault, or nil.
 	err error
 }
 
 // Ingest returns one error for each record, in order. A record whose error is
-// nil has been published or set aside.
+// nil has been published or set aside, or in part the one and in part the other.
 func (s *Service) Ingest(ctx context.Context, as Principal, records []Record) []error {
 	publishing, cancel := withEarlierDeadline(ctx, setAsideTime)
 	defer cancel()
-	entries, fault := s.publishAll(publishing, as, records)
-	var refused []*entry
-	comingAgain := false
-	for _, e := range entries {
-		switch {
-		case !isRefusal(e.err):
-			comingAgain = comingAgain || e.err != nil
-		case comingAgain:
-			e.err = fault // a stream brings all that follows a fault again, which would set it aside at every try
-		default:
-			refused = append(refused, e)
+	divided := s.publishAll(publishing, as, records)
+	var refused []*share
+	var fault error
+	for _, shares := range divided {
+		fault = cmp.Or(fault, firstFault(shares))
+		if fault == nil {
+			refused = append(refused, refusedOf(shares)...)
+		} else {
+			// A stream brings all that follows a fault again, which would set these aside at every try.
+			_ = setOutcome(refusedOf(shares), fault)
 		}
 	}
 	s.setAside(ctx, as, refused)
-	errs := make([]error, len(entries))
-	for i, e := range entries {
-		errs[i] = e.err
+	errs := make([]error, len(records))
+	for i, shares := range divided {
+		errs[i] = firstFault(shares)
 	}
 	return errs
+}
+
+func firstFault(shares []*share) error {
+	for _, share := range shares {
+		if share.err != nil && !isRefusal(share.err) {
+			return share.err
+		}
+	}
+	return nil
+}
+
+func refusedOf(shares []*share) []*share {
+	return slices.DeleteFunc(slices.Clone(shares), func(s *share) bool { return !isRefusal(s.err) })
 }
 
 // withEarlierDeadline returns a context that ends that much before ctx's deadline, or halfway to it if that is later.
@@ -89,54 +114,96 @@ func withEarlierDeadline(ctx context.Context, spare time.Duration) (context.Cont
 	return context.WithCancel(ctx)
 }
 
-// publishAll leaves each record's outcome in its entry. It stops at the first
-// fault, which it returns, so that no record overtakes one that must come again.
-func (s *Service) publishAll(ctx context.Context, as Principal, records []Record) (entries []*entry, fault error) {
-	for _, record := range records {
-		entries = append(entries, &entry{Record: record})
-	}
+// publishAll returns each record's shares, with their outcomes. In each organization it
+// stops at the first fault, so that no share overtakes one that must come again.
+func (s *Service) publishAll(ctx context.Context, as Principal, records []Record) [][]*share {
 	caller, err := s.Directory.Named(ctx, as.Org, as.Name)
-	if err != nil {
-		return entries, setOutcome(entries, err)
-	}
-	var readable []*entry
-	for _, e := range entries {
-		e.drafts, e.err = e.read()
-		if e.err == nil {
-			readable = append(readable, e)
+	divided := make([][]*share, len(records))
+	var orgs []string
+	byOrg := map[string][]*share{}
+	for i := range records {
+		record := &records[i]
+		if err != nil {
+			divided[i] = []*share{{record: record, err: err}}
+			continue
+		}
+		divided[i] = divide(caller, record)
+		for _, share := range divided[i] {
+			if share.err != nil {
+				continue
+			}
+			org := destination(caller, &share.drafts[0])
+			if byOrg[org] == nil {
+				orgs = append(orgs, org)
+			}
+			byOrg[org] = append(byOrg[org], share)
 		}
 	}
-	return entries, s.publish(ctx, caller, readable)
+	var group errgroup.Group
+	group.SetLimit(logsAtOnce)
+	for _, org := range orgs {
+		group.Go(func() error { return s.publish(ctx, caller, byOrg[org]) })
+	}
+	_ = group.Wait() // the shares hold the faults
+	return divided
 }
 
-// publish makes one request of the entries, which the log packs into few commits.
-// A request that is refused has recorded nothing, so it is halved until the culprits are alone.
-func (s *Service) publish(ctx context.Context, caller *access.Caller, entries []*entry) (fault error) {
-	if len(entries) == 0 {
-		return nil
+// divide reads a record, and returns a share for each organization that it is for.
+func divide(caller *access.Caller, record *Record) (shares []*share) {
+	drafts, err := record.read()
+	if err != nil {
+		return []*share{{record: record, err: err}}
 	}
+	byOrg := map[string]*share{}
+	for i := range drafts {
+		org := destination(caller, &drafts[i])
+		if byOrg[org] == nil {
+			byOrg[org] = &share{record: record}
+			shares = append(shares, byOrg[org])
+		}
+		byOrg[org].drafts = append(byOrg[org].drafts, drafts[i])
+		byOrg[org].places = append(byOrg[org].places, i)
+	}
+	if len(shares) == 1 {
+		shares[0].places = nil
+	}
+	return shares
+}
+
+// destination returns the id of a draft's organization. The records of a
+// caller that may name none are not divided, so one that does is refused whole.
+func destination(caller *access.Caller, draft *event.Draft) string {
+	if draft.Organization == "" || caller.RequireAct() != nil {
+		return access.OrgID(caller.Org)
+	}
+	return draft.Organization
+}
+
+// publish makes one request of the shares, which the log packs into few commits.
+// A request that is refused has recorded nothing, so it is halved until the culprits are alone.
+func (s *Service) publish(ctx context.Context, caller *access.Caller, shares []*share) (fault error) {
 	var drafts []event.Draft
-	for _, e := range entries {
-		drafts = append(drafts, e.drafts...)
+	for _, share := range shares {
+		drafts = append(drafts, share.drafts...)
 	}
 	// A limit on each request lets an invocation that runs out of time report its progress.
-	if len(drafts) <= event.MaxBatchEvents || len(entries) == 1 {
+	if len(drafts) <= event.MaxBatchEvents || len(shares) == 1 {
 		_, err := s.Publish(ctx, caller, "", drafts...)
-		if !isRefusal(err) || len(entries) == 1 {
-			return setOutcome(entries, err)
+		if !isRefusal(err) || len(shares) == 1 {
+			return setOutcome(shares, err)
 		}
 	}
-	first, second := entries[:len(entries)/2], entries[len(entries)/2:]
+	first, second := shares[:len(shares)/2], shares[len(shares)/2:]
 	if fault := s.publish(ctx, caller, first); fault != nil {
 		return setOutcome(second, fault)
 	}
 	return s.publish(ctx, caller, second)
 }
 
-// setOutcome gives the entries one outcome, and returns it if it is a fault.
-func setOutcome(entries []*entry, err error) (fault error) {
-	for _, e := range entries {
-		e.err = err
+// setOutcome gives the shares one outcome, and returns it if it is a fault.
+func setOutcome(shares []*share, err error) (fault error) {
+	for _, share := range shares {
+		share.err = err
 	}
 	if isRefusal(err) {
 		return nil

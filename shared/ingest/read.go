@@ -34,8 +34,17 @@ func (r Record) read() ([]event.Draft, error) {
 }
 
 func (r Record) parse() ([]event.Draft, error) {
+	c, err := r.unwrap()
+	if err != nil {
+		return nil, err
+	}
+	return c.drafts()
+}
+
+// unwrap takes the record's body out of its envelopes.
+func (r Record) unwrap() (content, error) {
 	if r.Flaw != "" {
-		return nil, errors.New(r.Flaw)
+		return content{}, errors.New(r.Flaw)
 	}
 	c, err := newContent(r.ID, []byte(r.Body))
 	if err == nil && c.has("TopicArn") {
@@ -44,10 +53,7 @@ func (r Record) parse() ([]event.Draft, error) {
 	if err == nil && c.has("detail-type") {
 		c, err = c.fromEventBridge()
 	}
-	if err != nil {
-		return nil, err
-	}
-	return c.drafts()
+	return c, err
 }
 
 func newContent(id string, body []byte) (content, error) {
@@ -97,10 +103,13 @@ func (c content) drafts() (drafts []event.Draft, err error) {
 	}
 	for i := 0; err == nil && i < len(drafts); i++ {
 		if draft := &drafts[i]; draft.IdempotencyKey == "" {
-			// Markers are stored under this, so its spelling must never change.
-			draft.IdempotencyKey = "ingest:" + c.id + ":" + strconv.Itoa(i)
+			draft.IdempotencyKey = c.keyAt(i)
 			err = event.CheckText("the record's id", draft.IdempotencyKey)
 		}
 	}
 	return drafts, err
 }
+
+// keyAt is the idempotency key of an event that has none of its own.
+// Markers are stored under it, so its spelling must never change.
+func (c content) keyAt(place int) string { return "ingest:" + c.id + ":" + strconv.Itoa(place) }

@@ -18,7 +18,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/catalog"
 	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/etag"
-	"github.com/eventail-dev/eventail/shared/ingest"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/portal"
 	"github.com/eventail-dev/eventail/shared/service/core"
@@ -64,13 +63,6 @@ type Portal interface {
 	Put(ctx context.Context, caller *access.Caller, settings portal.Settings, condition etag.Condition) (portal.Settings, error)
 }
 
-// Ingest is the use cases of outbox tables and the ingest queue. [ingest.Service] describes them.
-type Ingest interface {
-	Ingest(ctx context.Context, as ingest.Principal, records []ingest.Record) []error
-	Rejections(ctx context.Context, limit int) ([]ingest.Rejection, error)
-	Replay(ctx context.Context) (published, left int, err error)
-}
-
 // New wires the concepts together. It starts nothing and reads nothing.
 func New(backend port.Backend, config Config) *Service { return Around(core.New(backend, config)) }
 
@@ -86,7 +78,7 @@ func Around(c *core.Core) *Service {
 		Subscriptions: &Subscriptions{core: c, catalog: types},
 		Deliveries:    &Deliveries{Engine: c.Deliveries, core: c},
 		Catalog:       types,
-		Ingest:        &ingest.Service{Directory: c.Directory, Publish: events.ingest, Queues: c.Backend.Queues, Clock: c.Clock, Logger: c.Logger},
+		Ingest:        newIngest(c, events),
 		Organizations: c.Directory,
 		Principals:    &Principals{core: c, consumers: consumers},
 		Credentials:   c.Directory,
