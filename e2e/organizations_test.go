@@ -24,7 +24,7 @@ func whoAmI(t *testing.T, client *harness.Client) (me identity) {
 func TestOnlyTheFirstAdminCreatesOrganizations(t *testing.T) {
 	t.Parallel()
 	first := harness.Shared(t).Client(harness.AdminKey)
-	wantEqual(t, "the first admin", whoAmI(t, first), identity{"default", "admin", []string{"*", "organizations:manage"}, ""})
+	wantEqual(t, "the first admin", whoAmI(t, first), identity{"default", "admin", []string{"*", "organizations:manage", "organizations:act", "events:erase"}, ""})
 
 	id := "acme-" + strings.ToLower(rand.Text())
 	var created harness.Key

@@ -60,6 +60,7 @@ func newAPI(serving context.Context, s *service.Service, hub *sse.Hub) *api {
 	a.principalRoutes()
 	a.keyRoutes()
 	a.organizationRoutes()
+	a.erasureRoutes()
 	a.accessTokenRoutes()
 	a.portalRoutes()
 	a.publicRoutes()

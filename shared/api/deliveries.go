@@ -16,7 +16,7 @@ type Delivery struct {
 	EventType      string        `json:"eventType"`
 	SubscriptionID string        `json:"subscriptionId"`
 	Status         record.Status `json:"status" enum:"pending,succeeded,failed"`
-	FailureReason  string        `json:"failureReason,omitempty" enum:"retries_exhausted,subscription_inactive,not_permitted,event_expired"`
+	FailureReason  string        `json:"failureReason,omitempty" enum:"retries_exhausted,subscription_inactive,not_permitted,event_expired,event_erased"`
 	Attempts       int           `json:"attempts"`
 	NextAttemptAt  *time.Time    `json:"nextAttemptAt" doc:"Null unless the delivery is pending."`
 	LastAttempt    *Attempt      `json:"lastAttempt,omitempty" doc:"Absent if it failed before any attempt."`

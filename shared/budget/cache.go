@@ -38,9 +38,7 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 func (c *Cache[K, V]) Add(key K, value V, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	replaced, _ := c.entries.Peek(key)
-	c.entries.Remove(key)
-	c.bytes -= replaced.bytes
+	c.remove(key)
 	if bytes > c.limit {
 		return
 	}
@@ -50,4 +48,17 @@ func (c *Cache[K, V]) Add(key K, value V, bytes int64) {
 		_, oldest, _ := c.entries.RemoveOldest()
 		c.bytes -= oldest.bytes
 	}
+}
+
+// Remove drops the value under key, if there is one.
+func (c *Cache[K, V]) Remove(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(key)
+}
+
+func (c *Cache[K, V]) remove(key K) {
+	removed, _ := c.entries.Peek(key)
+	c.entries.Remove(key)
+	c.bytes -= removed.bytes
 }

@@ -43,11 +43,19 @@ func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error 
 		if errors.Is(err, subscription.ErrNotFound) {
 			continue // the subscription was forgotten, before the work or during it
 		}
+		if err != nil && e.wasDeleted(ctx, bundles[i].Org) {
+			continue // the work has failed on what is left of its organization
+		}
 		for _, source := range bundles[i].sources {
 			errs[source] = err
 		}
 	}
 	return errs
+}
+
+func (e *Engine) wasDeleted(ctx context.Context, org string) bool {
+	deleted, _ := e.config.Directory.WasDeleted(ctx, org) // after an error, the message comes again
+	return deleted
 }
 
 func (e *Engine) handle(ctx context.Context, m *schedule.Message) error {

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/flow"
+	"github.com/eventail-dev/eventail/shared/delivery/internal/parallel"
 	"github.com/eventail-dev/eventail/shared/delivery/ordered"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 // purgePause keeps the purge of a long history from crowding out deliveries.
@@ -17,16 +19,37 @@ const purgePause = time.Second
 
 // purge takes one step in deleting what a forgotten subscription left behind. Its waiting messages need none: each ends when it comes.
 func (e *Engine) purge(ctx context.Context, m *schedule.Message) error {
-	more, err := e.config.Records.DeleteSome(ctx, m.To())
-	if err != nil {
+	more, err := e.purgeSome(ctx, m.To())
+	if err != nil || !more {
 		return err
 	}
-	if more {
-		return e.config.Queue.Postpone(ctx, *m, e.config.Clock.Now().Add(purgePause))
+	return e.config.Queue.Postpone(ctx, *m, e.config.Clock.Now().Add(purgePause))
+}
+
+// PurgeSome takes a step in purging a deleted organization's subscriptions, once they are forgotten, and reports whether more steps are needed.
+// Each one's own message of KindPurge still comes, and deletes what was written late.
+func (e *Engine) PurgeSome(ctx context.Context, org string) (more bool, _ error) {
+	list := schedule.PurgingKey(subscription.Key{Org: org})
+	page, err := e.config.Backend.Tables.Query(ctx, port.Query{Table: list.Table, Partition: list.Partition, Limit: subscriptionsAtOnce})
+	if err != nil {
+		return false, fmt.Errorf("list the subscriptions that are being purged: %w", err)
+	}
+	errs := parallel.Do(len(page.Items), func(i int) error {
+		_, err := e.purgeSome(ctx, subscription.Key{Org: org, ID: page.Items[i].Sort})
+		return err
+	})
+	return len(page.Items) > 0, errors.Join(errs...)
+}
+
+func (e *Engine) purgeSome(ctx context.Context, sub subscription.Key) (more bool, err error) {
+	more, err = e.config.Records.DeleteSome(ctx, sub)
+	if more || err != nil {
+		return more, err
 	}
 	tables := e.config.Backend.Tables
-	if err := errors.Join(ordered.DeleteCursor(ctx, tables, m.To()), port.DeleteEach(ctx, tables, []port.Key{flow.Key(m.To()), schedule.PurgingKey(m.To())})); err != nil {
-		return fmt.Errorf("purge subscription %s: %w", m.Subscription, err)
+	err = errors.Join(ordered.DeleteCursor(ctx, tables, sub), port.DeleteEach(ctx, tables, []port.Key{flow.Key(sub), schedule.PurgingKey(sub)}))
+	if err != nil {
+		return false, fmt.Errorf("purge subscription %s: %w", sub.ID, err)
 	}
-	return nil
+	return false, nil
 }

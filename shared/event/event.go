@@ -89,7 +89,7 @@ func (d *Draft) AppendJSON(b []byte, id string, recordedAt time.Time) []byte {
 	b = appendText(b, `,"workflow":`, d.Workflow)
 	b = appendText(b, `,"executionId":`, d.ExecutionID)
 	b = appendText(b, `,"principalId":`, d.PrincipalID)
-	b = append(b, `,"data":`...)
+	b = append(b, dataField...)
 	return append(append(b, d.Data...), '}')
 }
 

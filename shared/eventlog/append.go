@@ -69,6 +69,8 @@ type outcome struct {
 type repeat struct {
 	place       Cursor
 	executionID string
+	// draft is its index in its part.
+	draft int
 }
 
 // Append records the request's events and returns them, or returns what an
@@ -94,6 +96,9 @@ func (l *Log) Append(ctx context.Context, org string, request Request) ([]event.
 		recorded = recorded || result.recorded
 		if result.err == nil {
 			result.err = l.awaitRepeats(ctx, org, result.repeated)
+		}
+		if result.err == nil {
+			result.err = l.eraseRepeats(ctx, org, result)
 		}
 		if result.err != nil && recorded {
 			return nil, ErrUnsure.Because(result.err)

@@ -43,6 +43,8 @@ type Commit struct {
 	Org string
 	// Summaries describe the events without decompressing them.
 	Summaries []Summary
+	// ReadAt is a time at which storage held it like this, or later. It is zero in one that is not to be kept.
+	ReadAt time.Time
 
 	previous link
 	// packedBytes is the size of the stored item that the commit was read from, if it was.
@@ -123,7 +125,7 @@ func (b *builder) add(summary Summary, json []byte) {
 // join returns the events' JSON, end to end.
 func (b *builder) join() []byte {
 	if len(b.events) == 1 {
-		return b.events[0] // an event's JSON never changes, so it needs no copy
+		return b.events[0] // nobody changes an event's JSON, so it needs no copy
 	}
 	return bytes.Join(b.events, nil)
 }

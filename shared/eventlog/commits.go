@@ -33,7 +33,7 @@ func (l *Log) Commits(ctx context.Context, org string, first, last uint64) iter.
 
 // readCommit reads the commit at position from storage, and returns nil if it is absent.
 func (l *Log) readCommit(ctx context.Context, org string, position uint64) (*Commit, error) {
-	key := commitKey(org, position)
+	key, readAt := commitKey(org, position), l.clock.Now()
 	items, err := l.tables.BatchGet(ctx, []port.Key{key})
 	if err != nil {
 		return nil, fmt.Errorf("read commit: %w", err)
@@ -42,7 +42,15 @@ func (l *Log) readCommit(ctx context.Context, org string, position uint64) (*Com
 	if !found {
 		return nil, nil
 	}
-	return decodeCommit(org, item)
+	return decodeRead(org, item, readAt)
+}
+
+func decodeRead(org string, item port.Item, readAt time.Time) (*Commit, error) {
+	commit, err := decodeCommit(org, item)
+	if err == nil {
+		commit.ReadAt = readAt
+	}
+	return commit, err
 }
 
 // reserveRead reserves the request's memory for reading the commit at position, unless that is cached.

@@ -212,7 +212,7 @@ func (l *Log) resolveWrite(ctx context.Context, p *plan) (won bool, err error) {
 func repeatsOf(commit *Commit) []repeat {
 	repeats := make([]repeat, len(commit.Summaries))
 	for i := range commit.Summaries {
-		repeats[i] = repeat{commit.End(), commit.Summaries[i].ExecutionID}
+		repeats[i] = repeat{commit.End(), commit.Summaries[i].ExecutionID, i}
 	}
 	return repeats
 }

@@ -16,7 +16,7 @@ import (
 // Each stored value begins with the format's number. Numbers are varints, and
 // a text or a block has its length before it.
 //
-//	head    link
+//	head    link, and one more byte if the log is closed
 //	commit  link, previous link, S2 block of summaries, then the events' JSON as one zstd frame
 //	marker  S2 block of: request hash, then a cursor for each event
 //
@@ -42,6 +42,14 @@ var (
 )
 
 func encodeHead(head link) []byte { return appendLink([]byte{format}, head) }
+
+func encodeClosedHead(head link) []byte { return append(encodeHead(head), 1) }
+
+func isClosedHead(item port.Item) bool {
+	r := newReader(item.Value)
+	r.link()
+	return len(r.rest) > 0
+}
 
 func decodeHead(item port.Item) (link, error) {
 	if item.Version == port.Absent {

@@ -114,6 +114,25 @@ func decodeMarkers(keys []port.Key, items map[port.Key]port.Item, now time.Time)
 	return found, nil
 }
 
+func (m markers) of(c *claim) *marker {
+	if c == nil {
+		return nil
+	}
+	return m[c.key]
+}
+
+// placeOf returns where a part's draft was recorded, if it was.
+func (m markers) placeOf(part *part, draft int) (_ Cursor, recorded bool) {
+	whole, own := m.of(part.whole), m.of(part.own[draft])
+	switch {
+	case whole != nil && draft < len(whole.places):
+		return whole.places[draft], true
+	case own != nil:
+		return own.places[0], true
+	}
+	return Cursor{}, false
+}
+
 func (m markers) check(part *part) error {
 	for _, c := range part.claims() {
 		if earlier := m[c.key]; earlier != nil && earlier.hash != c.hash {
@@ -153,11 +172,10 @@ func (l *Log) Accepted(ctx context.Context, org string, request Request) ([]bool
 	if err != nil {
 		return nil, err
 	}
-	marked := func(c *claim) bool { return c != nil && found[c.key] != nil }
 	var accepted []bool
 	for _, part := range parts {
 		for _, own := range part.own {
-			accepted = append(accepted, marked(parts[0].whole) || marked(own))
+			accepted = append(accepted, found.of(parts[0].whole) != nil || found.of(own) != nil)
 		}
 	}
 	return accepted, nil

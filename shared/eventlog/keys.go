@@ -18,8 +18,10 @@ func headKey(org string) port.Key {
 // Each commit has a partition of its own: one partition takes only 500
 // transactional write units a second, and dense positions need no range query.
 func commitKey(org string, position uint64) port.Key {
-	return port.Key{Table: port.Log, Partition: org + "/" + strconv.FormatUint(position, 10), Sort: port.Only}
+	return port.Key{Table: port.Log, Partition: commitPrefix(org) + strconv.FormatUint(position, 10), Sort: port.Only}
 }
+
+func commitPrefix(org string) string { return org + "/" }
 
 func commitOrg(key port.Key) string {
 	org, _, _ := strings.Cut(key.Partition, "/")

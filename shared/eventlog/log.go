@@ -6,6 +6,7 @@
 //   - positions are dense, and a reader takes position n only after n−1;
 //   - an event that Append has returned is durable and readable at once;
 //   - recorded times never go backwards;
+//   - an event's bytes change only by Erase, which every process sees within MaxStaleness;
 //   - what has expired is decided by time. A commit that is merely absent is a
 //     hole, which a reader waits for and then reports, but never skips.
 //
@@ -57,7 +58,7 @@ func New(backend port.Backend, clock port.Clock, retention time.Duration, resour
 		shared:    backend.Shared,
 		clock:     clock,
 		retention: retention,
-		recent:    newCommitCache(resources.CommitBytes),
+		recent:    newCommitCache(clock, resources.CommitBytes),
 		budget:    resources,
 		watchers:  watchers{byOrg: map[string]*watcher{}},
 		streaks:   lru.New[string, streak](cachedStreaks),

@@ -49,6 +49,9 @@ func (l *Log) plan(ctx context.Context, org string, parts []*part, head *port.It
 	if head != nil {
 		p.head = *head
 	}
+	if isClosedHead(p.head) {
+		return nil, ErrClosed
+	}
 	p.previous, err = decodeHead(p.head)
 	if err != nil {
 		return nil, fmt.Errorf("decode head: %w", err)
@@ -57,7 +60,7 @@ func (l *Log) plan(ctx context.Context, org string, parts []*part, head *port.It
 	if err != nil {
 		return nil, err
 	}
-	p.Org = org
+	p.Org, p.ReadAt = org, l.clock.Now()
 	p.link = l.after(p.previous)
 	drafts := 0
 	for _, part := range parts {
@@ -84,7 +87,7 @@ func (p *plan) addPart(part *part) outcome {
 	if err := p.markers.check(part); err != nil {
 		return outcome{err: err}
 	}
-	earlier := p.markerOf(part.whole)
+	earlier := p.markers.of(part.whole)
 	if earlier != nil && len(earlier.places) != len(part.drafts) {
 		return outcome{err: fmt.Errorf("idempotency marker: %w", errDamaged)}
 	}
@@ -92,36 +95,24 @@ func (p *plan) addPart(part *part) outcome {
 	places := make([]Cursor, len(part.drafts))
 	for i := range part.drafts {
 		draft := &part.drafts[i]
-		own := p.markerOf(part.own[i])
-		isNew := earlier == nil && own == nil
-		switch {
-		case earlier != nil:
-			places[i] = earlier.places[i]
-		case own != nil:
-			places[i] = own.places[0]
-		default:
-			places[i] = p.cursor(uint16(len(p.Summaries)))
+		place, repeated := p.markers.placeOf(part, i)
+		if !repeated {
+			place = p.cursor(uint16(len(p.Summaries)))
 		}
-		result.events[i] = draft.Record(places[i].ID(p.Org), places[i].Time)
-		if isNew {
+		places[i] = place
+		result.events[i] = draft.Record(place.ID(p.Org), place.Time)
+		if !repeated {
 			p.addEvent(draft, result.events[i].JSON)
 			p.addMarker(part.own[i], places[i:i+1])
 			result.recorded = true
 		} else {
-			result.repeated = append(result.repeated, repeat{places[i], draft.ExecutionID})
+			result.repeated = append(result.repeated, repeat{place, draft.ExecutionID, i})
 		}
 	}
 	if earlier == nil {
 		p.addMarker(part.whole, places)
 	}
 	return result
-}
-
-func (p *plan) markerOf(c *claim) *marker {
-	if c == nil {
-		return nil
-	}
-	return p.markers[c.key]
 }
 
 func (p *plan) addMarker(c *claim, places []Cursor) {

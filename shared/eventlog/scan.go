@@ -225,6 +225,7 @@ func (s *scan) readRemote(ctx context.Context, positions span) ([]*Commit, error
 			missing = append(missing, commitKey(s.org, position))
 		}
 	}
+	readAt := s.log.clock.Now()
 	items, err := s.log.tables.BatchGet(ctx, missing)
 	if err != nil {
 		return nil, fmt.Errorf("read commits: %w", err)
@@ -238,7 +239,7 @@ func (s *scan) readRemote(ctx context.Context, positions span) ([]*Commit, error
 		if err := s.cpu.Yield(ctx); err != nil {
 			return nil, err
 		}
-		commits[i], err = decodeCommit(s.org, item)
+		commits[i], err = decodeRead(s.org, item, readAt)
 		if err != nil {
 			return nil, err
 		}

@@ -81,7 +81,7 @@ func (l *Log) search(ctx context.Context, org string, since time.Time) (before l
 		// Position 1 is tried first: in a young log it is the answer.
 		low, middle := uint64(1), uint64(1)
 		for !passed(before) && low <= before.Position {
-			commit, err := l.probe(ctx, org, middle)
+			commit, err := l.probeLinks(ctx, org, middle)
 			if err != nil {
 				return false, err
 			}
@@ -95,4 +95,13 @@ func (l *Log) search(ctx context.Context, org string, since time.Time) (before l
 		return passed(before), nil
 	})
 	return before, err
+}
+
+// probeLinks is probe for a caller that reads none of the commit's events, so that a copy of any age will do.
+func (l *Log) probeLinks(ctx context.Context, org string, position uint64) (*Commit, error) {
+	commit, cached := l.recent.getLinks(org, position)
+	if cached {
+		return commit, nil
+	}
+	return l.probe(ctx, org, position)
 }

@@ -30,7 +30,7 @@ func Run(ctx context.Context, listener net.Listener, s *service.Service, storage
 	return group.Wait()
 }
 
-// Work dispatches, delivers, sweeps and expires until ctx ends.
+// Work dispatches, delivers, sweeps, erases and expires until ctx ends.
 func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -42,6 +42,10 @@ func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 				return err
 			},
 		})
+	})
+	group.Go(func() error {
+		s.Erasures.Run(ctx)
+		return nil
 	})
 	if storage.expire != nil {
 		every(ctx, min(max(s.Retention()/10, time.Second), time.Minute), s.Logger, "delete expired data", storage.expire)

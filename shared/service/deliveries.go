@@ -85,6 +85,9 @@ func (d *Deliveries) redeliverable(ctx context.Context, caller *access.Caller, s
 	if !caller.Sees(&e.Meta) || !sub.By.Sees(&e.Meta) {
 		return record.Task{}, problem.NotFound("event")
 	}
+	if e.IsErased() {
+		return record.Task{}, problem.New(problem.CodeConflict, record.ReasonErased, "the event has been erased, and is not sent again")
+	}
 	then := sub.At(place.Position)
 	if !then.Selects(&e) && !sub.Current().Selects(&e) && !earlier.Exists() {
 		return record.Task{}, problem.New(problem.CodeConflict, "not_selected", "the subscription does not select this event")

@@ -17,6 +17,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/catalog"
 	"github.com/eventail-dev/eventail/shared/consumer"
+	"github.com/eventail-dev/eventail/shared/erasure"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/portal"
@@ -41,6 +42,7 @@ type Service struct {
 	Credentials   Credentials
 	Rates         *Rates
 	Portal        Portal
+	Erasures      *erasure.Eraser
 
 	Logger *slog.Logger
 	Budget *budget.Budget
@@ -72,7 +74,7 @@ func Around(c *core.Core) *Service {
 	consumers := consumer.NewStore(c.Backend.Tables, c.Clock, c.Log)
 	rates := &Rates{throttle: throttle.New(c.Backend, c.Clock)}
 	events := &Events{core: c, catalog: types, consumers: consumers, rates: rates}
-	return &Service{
+	s := &Service{
 		Events:        events,
 		Consumers:     &Consumers{store: consumers},
 		Subscriptions: &Subscriptions{core: c, catalog: types},
@@ -88,6 +90,11 @@ func Around(c *core.Core) *Service {
 		Budget:        c.Budget,
 		core:          c,
 	}
+	s.Erasures = erasure.New(erasure.Config{
+		Backend: c.Backend, Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Deliveries: c.Deliveries,
+		Catalog: types.DeleteSome, Consumers: consumers.Forget, Cleaners: s.cleaners(), Clock: c.Clock, Logger: c.Logger,
+	})
+	return s
 }
 
 // NewHub returns a hub with no streams, for a process that serves them.

@@ -52,7 +52,10 @@ func (b *batch) addFromRing() bool {
 	t := b.stream.tail
 	commits := t.hub.rings.read(&t.ring, b.end.cursor.Next(), b.commits[:0])
 	defer clear(commits) // or the batch would keep what the ring has dropped
-	for _, commit := range commits {
+	for c, commit := range commits {
+		if !t.hub.log.IsFresh(commit.readAt) {
+			return c > 0 // its events may have been erased since
+		}
 		for i := range commit.frames {
 			f := &commit.frames[i]
 			if !b.end.cursor.Before(f.cursor) || !b.stream.wants(&f.meta) {

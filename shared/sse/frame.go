@@ -42,6 +42,7 @@ func shutdownFrame(retry time.Duration) []byte {
 type framed struct {
 	frames []frame
 	end    eventlog.Cursor
+	readAt time.Time
 	// size is the length of the events' JSON, and memory all that the value keeps from being collected.
 	size, memory int64
 }
@@ -73,7 +74,7 @@ func frameCommit(commit *eventlog.Commit) (*framed, error) {
 		all = appendEvent(all, &e)
 		frames[i] = frame{summary.Meta, commit.Cursor(summary), all[start:]}
 	}
-	return &framed{frames, commit.End(), int64(commit.Size()), int64(memory + cap(all))}, nil
+	return &framed{frames, commit.End(), commit.ReadAt, int64(commit.Size()), int64(memory + cap(all))}, nil
 }
 
 // textBytes is the memory behind a Meta's strings. Those of a stored commit are cut from one string, with its numbers between them.

@@ -111,12 +111,53 @@ func (s *Store) Recipients(ctx context.Context, caller *access.Caller, meta *eve
 	var recipients []*Subscription
 	for _, sub := range withIDs(all, ids) {
 		owner := principals.Caller(sub.Owner)
-		mayHaveSeen := owner.Sees(meta) || !principals.Reach(sub.Owner).ChangedAt.Before(since)
-		if caller.ListsSubscriptionsOf(owner) && mayHaveSeen && sub.mayHaveSelected(meta, since) {
+		if caller.ListsSubscriptionsOf(owner) && sub.mayHaveReceived(principals, meta, since) {
 			recipients = append(recipients, sub.withOwner(owner))
 		}
 	}
 	return recipients, nil
+}
+
+// A Recipient is a subscription that may have deliveries of some events.
+type Recipient struct {
+	// MayHave reports whether it may have one of an event.
+	MayHave func(*event.Meta) bool
+	// LargestBatch is the most events that one of its requests may have held.
+	LargestBatch int
+}
+
+// RecipientsOfAny is Recipients on the service's own behalf, for published events that were recorded from a time on. It returns them by their ids.
+func (s *Store) RecipientsOfAny(ctx context.Context, org string, events []event.Event, recordedFrom time.Time) (map[string]Recipient, error) {
+	all, err := s.All(ctx, org)
+	if err != nil {
+		return nil, err
+	}
+	principals, err := s.directory.Principals(ctx, org)
+	if err != nil {
+		return nil, err
+	}
+	since, ids := recordedFrom.Add(-changeMargin), map[string]bool{}
+	s.search(org, all, principals, func(x *index) {
+		for i := range events {
+			if i == 0 || events[i].Meta != events[i-1].Meta {
+				x.find(ids, &events[i].Meta, events[i].Namespace)
+			}
+		}
+		x.findChanged(ids, since)
+	})
+	recipients := map[string]Recipient{}
+	for _, sub := range withIDs(all, ids) {
+		recipients[sub.ID] = Recipient{
+			MayHave:      func(meta *event.Meta) bool { return sub.mayHaveReceived(principals, meta, since) },
+			LargestBatch: sub.largestBatch(since),
+		}
+	}
+	return recipients, nil
+}
+
+func (s *Subscription) mayHaveReceived(principals access.Principals, meta *event.Meta, since time.Time) bool {
+	mayHaveSeen := principals.Caller(s.Owner).Sees(meta) || !principals.Reach(s.Owner).ChangedAt.Before(since)
+	return mayHaveSeen && s.mayHaveSelected(meta, since)
 }
 
 // mayHaveSelected reports whether a selection that the subscription has had since then may match an event. A change can drop one.

@@ -1,5 +1,7 @@
 package subscription
 
+import "time"
+
 // MaxBatch is the most events in one request.
 const MaxBatch = 1000
 
@@ -50,4 +52,12 @@ func (o *Order) set(on bool, position uint64) {
 	if on {
 		o.Since = position
 	}
+}
+
+// largestBatch is the most events that one of its requests may have held since a time.
+func (s *Subscription) largestBatch(since time.Time) int {
+	if s.Order.Mode() != NeverOrdered && !s.changedAt().Before(since) {
+		return MaxBatch // what it was before the change is not known
+	}
+	return max(s.MaxBatch, 1)
 }

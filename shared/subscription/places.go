@@ -33,8 +33,24 @@ func (s *Store) Purge(ctx context.Context, caller *access.Caller, id string, con
 	})
 }
 
-// DeleteSome takes a step in deleting a deleted organization's subscriptions, and reports whether more steps are needed.
-func (s *Store) DeleteSome(ctx context.Context, org string) (more bool, err error) {
+// ForgetSome takes a step in forgetting a deleted organization's subscriptions, and reports whether more steps are needed.
+func (s *Store) ForgetSome(ctx context.Context, org string) (more bool, err error) {
+	const most = 25 // with their cleanups, they fit into a transaction
+	err = s.roster.Update(ctx, org, func(e *edit) error {
+		forgotten := 0
+		for _, sub := range e.Members() {
+			if forgotten == most {
+				break
+			}
+			s.forget(e, Key{org, sub.ID})
+			forgotten++
+		}
+		more = e.After().Len() > 0
+		return nil
+	})
+	if more || err != nil {
+		return more, err
+	}
 	return s.roster.DeleteSome(ctx, org)
 }
 

@@ -23,8 +23,14 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// maxFailingTime is how long every attempt may fail before the subscription is disabled.
-const maxFailingTime = 5 * 24 * time.Hour
+const (
+	// maxFailingTime is how long every attempt may fail before the subscription is disabled.
+	maxFailingTime = 5 * 24 * time.Hour
+	// maxHeld is how long after its events were read a request may begin, without a look at whether they have been erased.
+	maxHeld = 2 * time.Second
+	// MaxTime is how long after that read or look the receiver's response may be recorded. Erasure waits for so long.
+	MaxTime = destination.Timeout + 5*time.Second
+)
 
 // An Opener returns a subscription's destination.
 type Opener func(context.Context, subscription.Owned) (destination.Destination, error)
@@ -49,9 +55,11 @@ type Request struct {
 	Deferrals flow.Deferrals
 	// FailingSince is that of the flow.State that was read before the request.
 	FailingSince time.Time
+	// ReadAt is a time before its events were read.
+	ReadAt time.Time
 	// Outcome is nil until the request has been made.
 	Outcome *destination.Outcome
-	// NoRoom says that it was not made for want of memory or a descriptor, which uses up no attempt.
+	// NoRoom says that it was not made for want of memory or a descriptor, or that an event was erased while it waited. That uses up no attempt.
 	NoRoom bool
 }
 
@@ -85,6 +93,8 @@ func (s *Sender) Event(ctx context.Context, sub subscription.Owned, task *record
 		return e, "", err
 	case !sub.By.Sees(&e.Meta):
 		return e, record.ReasonNotPermitted, nil
+	case e.IsErased():
+		return e, record.ReasonErased, nil
 	}
 	return e, "", nil
 }
@@ -93,6 +103,10 @@ func (s *Sender) Event(ctx context.Context, sub subscription.Owned, task *record
 func (s *Sender) Send(ctx context.Context, r *Request, events ...event.Event) error {
 	receiver, err := s.Open(ctx, r.Sub)
 	if err != nil {
+		return err
+	}
+	r.NoRoom, err = s.erasedMeanwhile(ctx, r, events)
+	if err != nil || r.NoRoom {
 		return err
 	}
 	message := receiver.Render(events)
@@ -120,6 +134,33 @@ func (s *Sender) Send(ctx context.Context, r *Request, events ...event.Event) er
 			"event", message.ID, "stage", outcome.Stage, "status", outcome.Code)
 	}
 	return s.checkHealth(ctx, r)
+}
+
+// erasedMeanwhile reads the events again if the request has held them for long, and reports whether one has been erased.
+func (s *Sender) erasedMeanwhile(ctx context.Context, r *Request, events []event.Event) (bool, error) {
+	now := s.Clock.Now()
+	if now.Round(0).Sub(r.ReadAt) <= maxHeld {
+		return false, nil
+	}
+	r.ReadAt = now
+	for _, held := range events {
+		e, err := s.Log.Kept(ctx, r.Sub.By.Org, held.ID)
+		if problem.Is(err, problem.CodeNotFound) {
+			continue // it is a test event, or has just expired
+		}
+		if err != nil || e.IsErased() {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// AddTo adds the request's outcome to a record. A response that comes so late that an erasure may have missed it is left out.
+func (s *Sender) AddTo(delivery *record.Record, r *Request) {
+	delivery.AddAttempt(r.Outcome)
+	if s.Clock.Now().Round(0).Sub(r.ReadAt) > MaxTime {
+		delivery.History[len(delivery.History)-1].EraseResponse()
+	}
 }
 
 // awaitSlot sleeps until the slot, if there is one, and reports whether it is still open.

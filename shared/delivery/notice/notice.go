@@ -18,6 +18,7 @@ package notice
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -109,7 +110,8 @@ func (p *Publisher) publish(ctx context.Context, org string, drafts ...event.Dra
 	if len(drafts) == 0 {
 		return nil
 	}
-	if _, err := p.Log.Append(ctx, org, request(drafts)); err != nil {
+	_, err := p.Log.Append(ctx, org, request(drafts))
+	if err != nil && !errors.Is(err, eventlog.ErrClosed) { // which leaves nobody to tell
 		return fmt.Errorf("record %s: %w", drafts[0].Type, err)
 	}
 	return nil

@@ -34,6 +34,7 @@ func (l *lease) sendBatch(ctx context.Context) error {
 		}
 	}
 	l.cursor.skipDelivered(l.sub.Subscription) // maxBatch may have been lowered since the last step
+	readAt := w.Clock.Now()
 	events, err := l.requestEvents(ctx)
 	if err != nil || len(events) == 0 {
 		return err
@@ -42,7 +43,7 @@ func (l *lease) sendBatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	request := &attempt.Request{Sub: l.sub, Deferrals: l.missedSlots, FailingSince: state.FailingSince}
+	request := &attempt.Request{Sub: l.sub, Deferrals: l.missedSlots, FailingSince: state.FailingSince, ReadAt: readAt}
 	if l.sub.RateLimit > 0 {
 		ready, err := l.waitForSlot(ctx, &state, request, events)
 		if err != nil || !ready {
@@ -64,7 +65,7 @@ func (l *lease) sendBatch(ctx context.Context) error {
 	w.Flow.TryUpdate(ctx, l.key, &state, func(now time.Time) bool {
 		return state.Observe([]*destination.Outcome{request.Outcome}, now)
 	})
-	return l.enterOutcome(ctx, request.Outcome, len(events))
+	return l.enterOutcome(ctx, request, len(events))
 }
 
 // requestEvents returns the next request's events. If some may no longer be sent, it fails and drops those, and
@@ -125,8 +126,8 @@ func (l *lease) waitForSlot(ctx context.Context, state *flow.State, request *att
 }
 
 // enterOutcome enters an attempt in the records of the batch's first n events, and then in the cursor.
-func (l *lease) enterOutcome(ctx context.Context, outcome *destination.Outcome, n int) error {
-	w, c := l.worker, &l.cursor
+func (l *lease) enterOutcome(ctx context.Context, request *attempt.Request, n int) error {
+	w, c, outcome := l.worker, &l.cursor, request.Outcome
 	decision := w.Policy.Decide(c.Failures, outcome, w.Clock.Now(), w.Clock.Jitter)
 	var writes errgroup.Group
 	writes.SetLimit(maxRecordWrites)
@@ -134,7 +135,7 @@ func (l *lease) enterOutcome(ctx context.Context, outcome *destination.Outcome, 
 		r := &c.records[i]
 		writes.Go(func() error {
 			return w.Records.Update(ctx, r, func() bool {
-				r.AddAttempt(outcome)
+				w.Sender.AddTo(r, request)
 				// A delivered event is sent again only because the rest of its batch is, so a failure doesn't change its status.
 				if outcome.OK() || !r.Delivered {
 					r.Apply(decision, c.task(i), l.sub.Subscription)

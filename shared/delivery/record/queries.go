@@ -65,17 +65,22 @@ func (s *Store) List(ctx context.Context, sub subscription.Owned, query Query) (
 	return records, "", nil
 }
 
-// newestFirst merges the shards of a subscription's records.
 func (s *Store) newestFirst(ctx context.Context, sub subscription.Key, query Query) iter.Seq2[port.Item, error] {
 	perShard := query.Limit/shards + 2
 	if len(query.Statuses) > 0 {
 		perShard = 0 // most may be passed over, so read whole pages
 	}
+	return s.merged(ctx, sub, port.Query{After: query.After, Descending: true, Limit: perShard})
+}
+
+// merged puts a query to each shard of a subscription's records, and merges the answers.
+func (s *Store) merged(ctx context.Context, sub subscription.Key, query port.Query) iter.Seq2[port.Item, error] {
+	comesFirst := func(a, b *port.Page) bool { return (a.Items[0].Sort > b.Items[0].Sort) == query.Descending }
 	return func(yield func(port.Item, error) bool) {
 		var pages [shards]port.Page
 		read := func(shard int, after string) (err error) {
 			pages[shard], err = s.tables.Query(ctx, port.Query{
-				Table: port.Deliveries, Partition: partition(sub, uint64(shard)), After: after, Descending: true, Limit: perShard,
+				Table: port.Deliveries, Partition: partition(sub, uint64(shard)), After: after, Descending: query.Descending, Limit: query.Limit,
 			})
 			return err
 		}
@@ -86,7 +91,7 @@ func (s *Store) newestFirst(ctx context.Context, sub subscription.Key, query Que
 			}
 		}
 		for {
-			var newest *port.Page
+			var next *port.Page
 			for shard := range pages {
 				page := &pages[shard]
 				for len(page.Items) == 0 && page.Next != "" {
@@ -95,14 +100,14 @@ func (s *Store) newestFirst(ctx context.Context, sub subscription.Key, query Que
 						return
 					}
 				}
-				if len(page.Items) > 0 && (newest == nil || page.Items[0].Sort > newest.Items[0].Sort) {
-					newest = page
+				if len(page.Items) > 0 && (next == nil || comesFirst(page, next)) {
+					next = page
 				}
 			}
-			if newest == nil || !yield(newest.Items[0], nil) {
+			if next == nil || !yield(next.Items[0], nil) {
 				return
 			}
-			newest.Items = newest.Items[1:]
+			next.Items = next.Items[1:]
 		}
 	}
 }

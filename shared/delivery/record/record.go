@@ -43,6 +43,7 @@ const (
 	ReasonInactive     = "subscription_inactive"
 	ReasonNotPermitted = "not_permitted"
 	ReasonExpired      = "event_expired"
+	ReasonErased       = "event_erased"
 )
 
 // An Attempt is one request to a receiver.
@@ -66,7 +67,9 @@ type Record struct {
 	// Delivered stays true while a redelivery is pending, and however that ends.
 	Delivered bool `json:"delivered,omitzero"`
 	// DeadLettered says that it has run out of retries at some time, and has not succeeded since.
-	DeadLettered  bool      `json:"deadLettered,omitzero"`
+	DeadLettered bool `json:"deadLettered,omitzero"`
+	// Erased says that its event was erased while it had a dead letter, which is therefore obsolete.
+	Erased        bool      `json:"erased,omitzero"`
 	Attempts      int       `json:"attempts"`
 	History       []Attempt `json:"history"`
 	NextAttemptAt time.Time `json:"next,omitzero"`
@@ -130,10 +133,13 @@ func (r *Record) derive() {
 	if r.Delivered && r.Status == Failed {
 		r.Status, r.FailureReason = Succeeded, ""
 	}
-	if r.NeedsDeadLetter() {
+	if r.NeedsDeadLetter() && !r.Erased {
 		r.DeadLettered = true
 	}
 }
+
+// OutlivedDeadLetter reports whether a dead letter of the delivery would be obsolete.
+func (r *Record) OutlivedDeadLetter() bool { return r.Delivered || r.Erased }
 
 // NeedsDeadLetter reports whether the delivery has run out of retries. Nobody misses a test event, so that needs none.
 func (r *Record) NeedsDeadLetter() bool { return r.FailureReason == ReasonExhausted && !r.IsTest() }

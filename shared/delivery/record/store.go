@@ -30,8 +30,13 @@ func NewStore(tables port.Tables, clock port.Clock, lifetime time.Duration) *Sto
 	return &Store{Reminder: PruneReminder{tables: tables, clock: clock}, tables: tables, clock: clock, lifetime: lifetime}
 }
 
+// Prefix returns where storage keeps an organization's records.
+func Prefix(org string) port.Prefix {
+	return port.Prefix{Table: port.Deliveries, Partition: "delivery/" + org + "/"}
+}
+
 func partition(sub subscription.Key, shard uint64) string {
-	return "delivery/" + sub.Org + "/" + sub.ID + "/" + strconv.FormatUint(shard, 10)
+	return Prefix(sub.Org).Partition + sub.ID + "/" + strconv.FormatUint(shard, 10)
 }
 
 func keyOf(sub subscription.Key, eventID string) port.Key {
@@ -83,7 +88,7 @@ func (s *Store) Update(ctx context.Context, record *Record, change func() (chang
 		if !change() {
 			return false, nil
 		}
-		if record.Delivered && record.DeadLettered {
+		if record.OutlivedDeadLetter() && record.DeadLettered {
 			// Before the record's write, so that a crash can't leave the dead letter without a reminder.
 			if err := s.Reminder.set(ctx); err != nil {
 				return false, err

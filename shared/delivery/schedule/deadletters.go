@@ -31,7 +31,7 @@ type DeadLetter struct {
 }
 
 // DeadLetters looks after the dead-letter queues. A letter in Exhausted is
-// obsolete once its delivery has succeeded or its subscription is forgotten, and is dropped whenever it is met.
+// obsolete once its delivery has succeeded, its event is erased or its subscription is forgotten, and is dropped whenever it is met.
 type DeadLetters struct {
 	Queue         *Queue
 	Records       *record.Store
@@ -163,7 +163,7 @@ func (d *DeadLetters) dropObsolete(ctx context.Context, batch []port.Received) (
 	return rest, errors.Join(append(errs, d.remove(ctx, port.Exhausted, obsolete))...)
 }
 
-// isObsolete reports whether a letter is of a delivery that has succeeded, of a forgotten subscription, or of a test, as older versions queued.
+// isObsolete reports whether a letter is of a delivery that has outlived it, of a forgotten subscription, or of a test, as older versions queued.
 func (d *DeadLetters) isObsolete(ctx context.Context, letter port.Received) (bool, error) {
 	m, unreadable := Decode(letter.Body)
 	if unreadable != nil || len(m.Tasks) == 0 {
@@ -174,7 +174,7 @@ func (d *DeadLetters) isObsolete(ctx context.Context, letter port.Received) (boo
 		return false, err
 	}
 	for i := range records {
-		if !records[i].Delivered && !m.Tasks[i].IsTest() {
+		if !records[i].OutlivedDeadLetter() && !m.Tasks[i].IsTest() {
 			exists, err := d.Subscriptions.Exists(ctx, m.To())
 			return err == nil && !exists, err
 		}

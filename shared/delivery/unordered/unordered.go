@@ -129,6 +129,7 @@ func (w *Worker) attempt(ctx context.Context, j *job) error {
 		return err
 	}
 	sub := j.request.Sub
+	j.request.ReadAt = w.Clock.Now()
 	e, reason, err := w.Sender.Event(ctx, sub, j.task)
 	switch {
 	case err != nil:
@@ -158,7 +159,7 @@ func (w *Worker) attempt(ctx context.Context, j *job) error {
 // enterOutcome adds an attempt to its record and, unless another task is in charge of the delivery, sets the status.
 func (w *Worker) enterOutcome(j *job) {
 	sub, outcome := j.request.Sub.Subscription, j.request.Outcome
-	j.record.AddAttempt(outcome)
+	w.Sender.AddTo(j.record, &j.request)
 	failed := !outcome.OK()
 	switch {
 	case failed && !j.record.Awaits(j.task):

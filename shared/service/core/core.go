@@ -12,6 +12,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/delivery/schedule"
+	"github.com/eventail-dev/eventail/shared/erasure"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/roster"
@@ -31,6 +32,8 @@ type Config struct {
 	Clock         port.Clock
 	Logger        *slog.Logger
 	Budget        *budget.Budget
+	// Cleaners erase the copies of events that only this deployment keeps outside the tables.
+	Cleaners []erasure.Cleaner
 }
 
 // A Core is the log, who may read it, and its delivery.
@@ -47,6 +50,7 @@ type Core struct {
 	Queue         *schedule.Queue
 	SweepIndex    *schedule.SweepIndex
 	Deliveries    *delivery.Engine
+	Cleaners      []erasure.Cleaner
 }
 
 // New wires the concepts together. It starts nothing and reads nothing.
@@ -73,6 +77,7 @@ func New(backend port.Backend, config Config) *Core {
 		Logger:    cmp.Or(config.Logger, slog.Default()),
 		Budget:    config.Budget,
 		Rosters:   rosters,
+		Cleaners:  config.Cleaners,
 		Directory: access.NewDirectory(backend.Tables, clock, rosters),
 		Log:       eventlog.New(backend, clock, cmp.Or(config.Retention, DefaultRetention), config.Budget),
 	}

@@ -54,7 +54,7 @@ func (t *Tables) Write(ctx context.Context, writes ...port.Write) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		for _, write := range writes {
-			if write.Table == port.Log {
+			if write.Table == port.Log && write.Action == port.ActionPut && !write.Quiet {
 				t.commits = append(t.commits, write.Item)
 			}
 		}

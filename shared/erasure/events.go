@@ -1,0 +1,74 @@
+package erasure
+
+import (
+	"context"
+	"slices"
+
+	"github.com/eventail-dev/eventail/shared/eventlog"
+)
+
+// stepPositions is how many of the log's positions one step covers. Their commits take 20 MB at most.
+const stepPositions = 50
+
+// nextPositions returns those that the job's next step covers, in order, and what Passed is after it.
+// It starts at the log's end, where a mistake most likely is. It returns none if all are done.
+func (j *Job) nextPositions() (positions []uint64, passed uint64) {
+	first, last := j.Extent.First, j.Extent.Last-j.Progress.Passed
+	if len(j.EventIDs) == 0 {
+		for position := last; position >= max(first, 1) && len(positions) < stepPositions; position-- {
+			positions = append(positions, position)
+		}
+	}
+	for _, id := range slices.Backward(j.EventIDs) {
+		place, _ := eventlog.ParseID(j.Org, id) // the request was checked
+		inReach := len(positions) == 0 || positions[0]-place.Position < stepPositions
+		if place.Position > 0 && place.Position <= last && inReach {
+			positions = append(positions, place.Position)
+		}
+	}
+	if len(positions) == 0 {
+		return nil, j.Progress.Passed
+	}
+	slices.Reverse(positions)
+	return slices.Compact(positions), j.Extent.Last - positions[0] + 1
+}
+
+func (e *Eraser) rewriteCommits(ctx context.Context, job *Job) (more bool, err error) {
+	found := &job.Progress.Found
+	positions, passed := job.nextPositions()
+	if len(positions) == 0 {
+		job.Extent.First, job.Extent.Last = found.First, found.Last
+		return false, nil
+	}
+	events, err := e.config.Log.Erase(ctx, job.Org, job.Extent, positions, job.selects)
+	if err != nil {
+		return false, err
+	}
+	if len(events) > 0 {
+		found.First, found.Last = positions[0], max(found.Last, positions[len(positions)-1])
+	}
+	job.Events += len(events)
+	job.Progress.Passed = passed
+	return true, nil
+}
+
+// eraseResponses finds the erased events again, since there may be too many for the job to list.
+func (e *Eraser) eraseResponses(ctx context.Context, job *Job) (more bool, err error) {
+	positions, passed := job.nextPositions()
+	if len(positions) == 0 {
+		return false, nil
+	}
+	events, err := e.config.Log.Erase(ctx, job.Org, job.Extent, positions, job.selects)
+	if err != nil {
+		return false, err
+	}
+	after, err := e.config.Deliveries.EraseResponses(ctx, job.Org, events, job.Progress.After)
+	if err != nil {
+		return false, err
+	}
+	job.Progress.After = after
+	if after == "" {
+		job.Progress.Passed = passed
+	}
+	return true, nil
+}
