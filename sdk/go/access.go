@@ -27,9 +27,10 @@ type Principal struct {
 
 // An Identity is whoever holds a key.
 type Identity struct {
-	Organization string `json:"organization"`
-	PrincipalID  string `json:"principalId"`
-	KeyID        string `json:"keyId"`
+	Organization     string `json:"organization"`     // the one that the client acts in
+	HomeOrganization string `json:"homeOrganization"` // the one that the key belongs to
+	PrincipalID      string `json:"principalId"`
+	KeyID            string `json:"keyId"`
 	Principal
 	OrganizationLimits Limits `json:"organizationLimits,omitzero"`
 }

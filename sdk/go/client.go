@@ -26,12 +26,16 @@ type Client struct {
 	Principals    Principals
 	Keys          Keys
 	Organizations Organizations
+	AccessTokens  AccessTokens
+	Portal        Portal
+	Erasures      Erasures
 
-	url, key string
-	http     http.Client
-	retries  int
-	timeout  time.Duration
-	silence  time.Duration
+	url, key     string
+	organization *string // nil acts in the key's own
+	http         http.Client
+	retries      int
+	timeout      time.Duration
+	silence      time.Duration
 }
 
 // New returns a client of the server at url, such as "http://127.0.0.1:8080".
@@ -43,16 +47,33 @@ func New(url, key string, options ...Option) *Client {
 		timeout: time.Minute,
 		silence: 45 * time.Second, // three heartbeats
 	}
-	c.Events, c.Executions, c.Consumers = Events{c}, Executions{c}, Consumers{client: c}
-	c.Subscriptions, c.Deliveries = Subscriptions{client: c}, Deliveries{client: c}
-	c.EventTypes = EventTypes{client: c}
-	c.Principals, c.Keys, c.Organizations = Principals{client: c}, Keys{c}, Organizations{client: c}
+	c.bind()
 	for _, option := range options {
 		option(c)
 	}
 	// Following a redirect would turn a publish into a read of the feed, which seems to succeed.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c
+}
+
+// Organization returns a client that makes every request in that organization, with the same key, options and
+// connections. It is cheap to make for each call. The key needs the permission organizations:act.
+//
+// If id is blank, each of its calls fails: it never falls back to the key's own organization.
+func (c *Client) Organization(id string) *Client {
+	tenant := *c
+	tenant.organization = &id
+	tenant.bind()
+	return &tenant
+}
+
+// bind points each group of methods at c.
+func (c *Client) bind() {
+	c.Events, c.Executions, c.Consumers = Events{c}, Executions{c}, Consumers{client: c}
+	c.Subscriptions, c.Deliveries = Subscriptions{client: c}, Deliveries{client: c}
+	c.EventTypes = EventTypes{client: c}
+	c.Principals, c.Keys, c.Organizations = Principals{client: c}, Keys{c}, Organizations{client: c}
+	c.AccessTokens, c.Portal, c.Erasures = AccessTokens{c}, Portal{client: c}, Erasures{client: c}
 }
 
 // FromEnv returns a client of the server at EVENTAIL_URL, with the key in EVENTAIL_API_KEY.

@@ -9,7 +9,8 @@ import (
 type etagDestination struct{}
 
 // CaptureETag returns a context under which a call that succeeds stores its answer's ETag in etag. Each answer that shows
-// one principal, subscription, event type, consumer or organization has one, and any other stores "".
+// one principal, subscription, event type, consumer or organization, or the portal's settings, has one,
+// and any other stores "".
 //
 // The ETag is no field of a record, so that a record is equal to itself in a list, which has none.
 func CaptureETag(ctx context.Context, etag *string) context.Context {
@@ -83,8 +84,8 @@ func (c Consumers) CreateOnly() Consumers {
 	return c
 }
 
-// IfMatch returns a copy whose Update and Put fail with [ErrPreconditionFailed] unless the organization still has this ETag:
-// that of Current for Update, and that of Get for Put.
+// IfMatch returns a copy whose Update, Put and Delete fail with [ErrPreconditionFailed] unless the organization still has
+// this ETag: that of Current for Update, and that of Get for the others.
 func (o Organizations) IfMatch(etag string) Organizations {
 	o.condition = ifMatch(etag)
 	return o
@@ -94,4 +95,10 @@ func (o Organizations) IfMatch(etag string) Organizations {
 func (o Organizations) CreateOnly() Organizations {
 	o.condition = createOnly
 	return o
+}
+
+// IfMatch returns a copy whose PutSettings fails with [ErrPreconditionFailed] unless the settings still have this ETag.
+func (p Portal) IfMatch(etag string) Portal {
+	p.condition = ifMatch(etag)
+	return p
 }

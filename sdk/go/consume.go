@@ -24,6 +24,10 @@ type ConsumeOptions struct {
 	FromNow bool // a new name starts at the end of the feed, not at the oldest event kept
 	Follow  bool // once caught up, wait for more, through any outage, until the context ends
 
+	// IncludeErased also passes erased events to the handler. By default they are passed over, as webhooks pass them over:
+	// a handler that fails for want of their data would never get past one.
+	IncludeErased bool
+
 	// OnRetry, if set, is told the cause before each wait that Follow makes in an outage.
 	OnRetry func(cause error)
 }
@@ -105,8 +109,10 @@ func (c *consumption) handlePage(ctx context.Context, page Page, handle func(con
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := handle(ctx, event); err != nil {
-			return err
+		if !event.Erased || c.options.IncludeErased {
+			if err := handle(ctx, event); err != nil {
+				return err
+			}
 		}
 		c.handled = event.ID
 	}

@@ -25,7 +25,7 @@ type Delivery struct {
 	EventType      string     `json:"eventType"`
 	SubscriptionID string     `json:"subscriptionId"`
 	Status         string     `json:"status"`
-	FailureReason  string     `json:"failureReason,omitempty"`
+	FailureReason  string     `json:"failureReason,omitempty"` // such as "retries_exhausted" or "event_erased"
 	Attempts       int        `json:"attempts"`
 	NextAttemptAt  *time.Time `json:"nextAttemptAt"`         // nil unless it is pending
 	LastAttempt    *Attempt   `json:"lastAttempt,omitempty"` // nil if it failed before any attempt

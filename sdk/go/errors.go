@@ -19,6 +19,13 @@ var (
 	ErrNotFound      = errors.New("eventail: not found")
 	ErrConflict      = errors.New("eventail: the request contradicts what is stored")
 
+	// ErrOrganizationMissing is the kind of ErrNotFound in which the request's organization doesn't exist.
+	ErrOrganizationMissing = errors.New("eventail: there is no such organization")
+	// ErrTokenExpired is the kind of ErrUnauthorized that a new token fixes.
+	ErrTokenExpired = errors.New("eventail: the token has expired")
+	// ErrErased is why an erased event can't be redelivered. [Decode] returns it too.
+	ErrErased = errors.New("eventail: the event is erased")
+
 	// ErrPreconditionFailed means that a change with IfMatch or CreateOnly was not made.
 	ErrPreconditionFailed = errors.New("eventail: the record is not as the change expected")
 )
@@ -43,6 +50,12 @@ func (e *Error) Is(target error) bool {
 		return e.Reason == "cursor_expired"
 	case ErrCursorInvalid:
 		return e.Reason == "cursor_invalid"
+	case ErrOrganizationMissing:
+		return e.Reason == "organization_missing"
+	case ErrTokenExpired:
+		return e.Reason == "token_expired"
+	case ErrErased:
+		return e.Reason == "event_erased"
 	case ErrUnauthorized:
 		return e.Status == http.StatusUnauthorized
 	case ErrForbidden:

@@ -18,6 +18,7 @@ type Event struct {
 	ExecutionID string          `json:"executionId,omitempty"`
 	PrincipalID string          `json:"principalId"`
 	Data        json.RawMessage `json:"data"`
+	Erased      bool            `json:"erased,omitzero"` // its data is gone, and Data is null
 
 	// Raw is the whole event, exactly as the server sent it.
 	Raw json.RawMessage `json:"-"`
@@ -31,7 +32,11 @@ func (e *Event) UnmarshalJSON(text []byte) error {
 }
 
 // Decode returns the event's data as a T. A number that lands in an `any` is a [json.Number], so no digit is lost.
+// An erased event is [ErrErased], since a zero T would pass for its data.
 func Decode[T any](event Event) (data T, err error) {
+	if event.Erased {
+		return data, fmt.Errorf("%w: %s (%s)", ErrErased, event.ID, event.Type)
+	}
 	decoder := json.NewDecoder(bytes.NewReader(event.Data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&data); err != nil {
@@ -48,8 +53,15 @@ type Types map[string]func(Event) (any, error)
 // As is [Decode] in the form that [Types] holds.
 func As[T any](event Event) (any, error) { return Decode[T](event) }
 
-// Decode returns the event's data for a type switch. The data of an unknown type passes through as a [json.RawMessage].
+// Erased is what [Types.Decode] returns in place of an erased event's data.
+type Erased struct{}
+
+// Decode returns the event's data for a type switch. The data of an unknown type passes through as a [json.RawMessage],
+// and an erased event of any type gives [Erased].
 func (t Types) Decode(event Event) (any, error) {
+	if event.Erased {
+		return Erased{}, nil
+	}
 	if decode, known := t[event.Type]; known {
 		return decode(event)
 	}

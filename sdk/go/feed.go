@@ -19,19 +19,32 @@ type Filter struct {
 	PrincipalIDs      []string
 }
 
-// narrow adds the filter to r. The feed and the stream have different keys for the types.
-func (f Filter) narrow(r request, typesKey string) request {
-	return r.oneOf(typesKey, f.Types).oneOf("namespace_prefix", f.NamespacePrefixes).oneOf("workflow", f.Workflows).
-		oneOf("executionId", f.ExecutionIDs).oneOf("principalId", f.PrincipalIDs)
+// byKey gives the fields under the API's names. The feed and the stream have different keys for the types.
+func (f Filter) byKey(typesKey string) map[string][]string {
+	return map[string][]string{
+		typesKey: f.Types, "namespace_prefix": f.NamespacePrefixes, "workflow": f.Workflows,
+		"executionId": f.ExecutionIDs, "principalId": f.PrincipalIDs,
+	}
 }
 
-func (r request) oneOf(key string, values []string) request {
+// narrow adds the filter to r's query.
+func (f Filter) narrow(r request, typesKey string) request {
+	for key, values := range f.byKey(typesKey) {
+		if err := checkFilter(key, values); err != nil {
+			r.mistake = err
+		}
+		r = r.where(key, values...)
+	}
+	return r
+}
+
+func checkFilter(key string, values []string) error {
 	for _, value := range values {
 		if strings.TrimSpace(value) == "" || strings.Contains(value, ",") {
-			r.mistake = fmt.Errorf("eventail: a value of the filter %s must not be blank or hold a comma: got %q", key, value)
+			return fmt.Errorf("eventail: a value of the filter %s must not be blank or hold a comma: got %q", key, value)
 		}
 	}
-	return r.where(key, values...)
+	return nil
 }
 
 // A FeedQuery chooses part of the feed. Its zero value starts at the oldest event kept.

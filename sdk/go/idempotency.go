@@ -33,3 +33,10 @@ func (d Deliveries) WithIdempotencyKey(key string) Deliveries {
 	d.idempotencyKey = &key
 	return d
 }
+
+// WithIdempotencyKey returns a copy whose Create sends this key in place of a random one,
+// so that another call or process can repeat it safely.
+func (e Erasures) WithIdempotencyKey(key string) Erasures {
+	e.idempotencyKey = &key
+	return e
+}

@@ -47,3 +47,9 @@ func (o Organizations) Get(ctx context.Context, id string) (OrganizationRecord, 
 func (o Organizations) List(ctx context.Context, prefix string) iter.Seq2[OrganizationRecord, error] {
 	return list[OrganizationRecord](ctx, o.client, "organizations", func() request { return get("organizations").where("prefix", prefix) })
 }
+
+// Delete ends an organization's keys, tokens, streams and webhooks at once, and starts the erasure of all that it stored.
+// That erasure is the platform's, so follow it with a client that acts in no tenant. While it runs, a repeat returns it again.
+func (o Organizations) Delete(ctx context.Context, id string) (Erasure, error) {
+	return call[Erasure](ctx, o.client, newRequest(http.MethodDelete, nil, "organizations", id).when(o.condition))
+}

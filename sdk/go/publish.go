@@ -3,6 +3,7 @@ package eventail
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 )
@@ -22,6 +23,9 @@ type Draft struct {
 	Data any `json:"data,omitempty"`
 	// IdempotencyKey makes a repeat within 7 days record nothing, whichever request carries it.
 	IdempotencyKey string `json:"idempotencyKey,omitempty"`
+	// Organization, unless nil, is the tenant in which to record it, so that one batch or outbox can serve many.
+	// It is a pointer so that an empty id is refused, and not taken for the publisher's own organization.
+	Organization *string `json:"organization,omitzero"`
 
 	// Raw, if set, is the whole draft as JSON, and is sent in place of the other fields.
 	Raw json.RawMessage `json:"-"`
@@ -29,6 +33,9 @@ type Draft struct {
 
 // MarshalJSON gives Raw if it is set, and otherwise the fields.
 func (d Draft) MarshalJSON() ([]byte, error) {
+	if d.Raw != nil && d.Organization != nil {
+		return nil, errors.New("a draft with Raw must name its organization in Raw")
+	}
 	if d.Raw != nil {
 		return d.Raw, nil
 	}
@@ -52,7 +59,7 @@ func (e Events) Publish(ctx context.Context, draft Draft, options ...PublishOpti
 	return call[Event](ctx, e.client, idempotent(post(draft, "events"), options))
 }
 
-// PublishBatch records up to 500 events and 1 MiB, in order. After an error other than a 4xx, the first events or all may
+// PublishBatch records up to 500 events and 1 MiB, in order. After an error other than a 4xx, some events or all may
 // have been recorded, and a call with the same idempotency key records the rest.
 func (e Events) PublishBatch(ctx context.Context, drafts []Draft, options ...PublishOption) ([]Event, error) {
 	page, err := call[Page](ctx, e.client, idempotent(post(map[string]any{"events": drafts}, "events", "batch"), options))

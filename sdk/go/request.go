@@ -159,6 +159,12 @@ func (c *Client) open(ctx context.Context, r request, body []byte) (*http.Respon
 	outgoing.Header = r.header.Clone()
 	outgoing.Header.Set("Authorization", "Bearer "+c.key)
 	outgoing.Header.Set("User-Agent", "eventail-go/"+Version)
+	if c.organization != nil {
+		if strings.TrimSpace(*c.organization) == "" {
+			return nil, errors.New("eventail: the organization's id is empty")
+		}
+		outgoing.Header.Set("Eventail-Organization", *c.organization)
+	}
 	for name := range outgoing.Header {
 		// net/http refuses these too, but in a way that looks like a lost connection.
 		if strings.ContainsFunc(outgoing.Header.Get(name), func(r rune) bool { return r < ' ' || r == 0x7f }) {

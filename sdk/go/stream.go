@@ -15,6 +15,7 @@ import (
 const (
 	eventStream    = "text/event-stream"
 	checkpointsKey = "checkpoints"
+	streamTypesKey = "event"
 	// reconnectJitter keeps the clients that one server has lost from all coming back together.
 	reconnectJitter = time.Second
 )
@@ -43,18 +44,7 @@ type Stream struct {
 
 // Stream returns a stream, which connects when you range over its [Stream.All].
 func (e Events) Stream(query StreamQuery) *Stream {
-	return &Stream{client: e.client, request: query.narrow(get("streams", "events"), "event"), cursor: query.Cursor}
-}
-
-// A StreamToken lets a browser open one stream without the API key.
-type StreamToken struct {
-	Token     string    `json:"token"`
-	ExpiresAt time.Time `json:"expiresAt"`
-}
-
-// StreamToken mints a token that sees what the client's key sees.
-func (e Events) StreamToken(ctx context.Context) (StreamToken, error) {
-	return call[StreamToken](ctx, e.client, post(nil, "streams", "token"))
+	return &Stream{client: e.client, request: query.narrow(get("streams", "events"), streamTypesKey), cursor: query.Cursor}
 }
 
 // Cursor is the place after the event last yielded, or a later one that the server has reported: where the

@@ -46,11 +46,12 @@ type NewSubscription struct {
 	Description     string            `json:"description,omitempty"`
 	NamespacePrefix string            `json:"namespacePrefix,omitempty"`
 	Workflows       []string          `json:"workflows,omitzero"`
-	RateLimit       float64           `json:"rateLimit,omitzero"` // requests a second
-	Filter          string            `json:"filter,omitempty"`   // a CEL expression, such as data.amount > 100
-	Headers         map[string]string `json:"headers,omitempty"`  // sent with each request
-	Ordered         bool              `json:"ordered,omitzero"`   // one request at a time, in recorded order
-	MaxBatch        int               `json:"maxBatch,omitzero"`  // with Ordered: the most events in a request
+	RateLimit       float64           `json:"rateLimit,omitzero"`   // requests a second
+	Filter          string            `json:"filter,omitempty"`     // a CEL expression, such as data.amount > 100
+	Headers         map[string]string `json:"headers,omitempty"`    // sent with each request
+	Ordered         bool              `json:"ordered,omitzero"`     // one request at a time, in recorded order
+	MaxBatch        int               `json:"maxBatch,omitzero"`    // with Ordered: the most events in a request
+	PrincipalID     *string           `json:"principalId,omitzero"` // its owner; an empty one is refused
 }
 
 // A SubscriptionChange leaves its nil fields as they are. An empty value, such as new("") or []string{}, clears one.
@@ -67,6 +68,7 @@ type SubscriptionChange struct {
 	Headers         map[string]string `json:"headers,omitzero"` // replaces them all
 	Ordered         *bool             `json:"ordered,omitzero"`
 	MaxBatch        *int              `json:"maxBatch,omitzero"`
+	PrincipalID     *string           `json:"principalId,omitzero"` // only for CreateWith: an owner can't be changed
 }
 
 // MarshalJSON spells a number that is 0 as null, which is how the API clears it.
@@ -89,7 +91,7 @@ func nullIfZero[N int | float64](number *N) any {
 	return *number
 }
 
-// Create makes a subscription that the key's principal owns.
+// Create makes a subscription. By default the key's principal owns it, or through [Client.Organization] the tenant's admin.
 func (s Subscriptions) Create(ctx context.Context, subscription NewSubscription) (Subscription, error) {
 	return call[Subscription](ctx, s.client, post(subscription, "subscriptions").once(s.idempotencyKey))
 }

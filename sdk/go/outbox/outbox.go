@@ -60,6 +60,9 @@ func (t Table) Put(events ...eventail.Draft) (types.TransactWriteItem, error) {
 // item must be new, because changes are ignored. It refuses events that are not
 // well formed, but can't know the principal's scope or the catalog.
 //
+// Each event may name its own Organization, if the outbox's principal has the
+// permission organizations:act. An empty one is refused here.
+//
 // An event with no IdempotencyKey gets a random one, and now as its default
 // OccurredAt. One with a key is left as it is, since its repeats must be identical.
 func Value(events ...eventail.Draft) (types.AttributeValue, error) {

@@ -1,4 +1,5 @@
 import type { ChangeOptions, PutOptions, Tagged } from "./conditions.js";
+import type { Erasure } from "./erasures.js";
 import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
 import { path, Resource } from "./transport.js";
@@ -34,7 +35,10 @@ export interface Principal extends Grant {
 }
 
 export interface Me extends Principal {
+  /** The one that the client acts in. */
   organization: string;
+  /** The one that the key belongs to. */
+  homeOrganization: string;
   principalId: string;
   keyId: string;
   organizationLimits?: Limits;
@@ -70,6 +74,9 @@ export interface OrganizationSettings {
 
 export interface Organization extends Required<OrganizationSettings> {
   id: string;
+  name?: string;
+  /** If so, it can't change its event types or `strictEventTypes`. */
+  usesPlatformCatalog: boolean;
   limits?: Limits;
 }
 
@@ -149,12 +156,20 @@ export class Organizations extends Resource {
     return paginate(this.transport, "/v1/organizations", "organizations", query);
   }
 
-  /** Reads the key's own organization. */
+  /**
+   * Ends its keys, tokens, streams and webhooks at once, and starts the erasure of all that it stored. That erasure is the
+   * platform's, so follow it with a client that acts in no tenant. While it runs, a repeat returns it again.
+   */
+  delete(id: string, options?: ChangeOptions): Promise<Erasure> {
+    return this.transport.call("DELETE", path`/v1/organizations/${id}`, options);
+  }
+
+  /** Reads the organization that the client acts in. */
   current(options?: CallOptions): Promise<Tagged<Organization>> {
     return this.transport.call("GET", "/v1/organization", options);
   }
 
-  /** Changes the settings given, in the key's own organization. */
+  /** Changes the settings given, in the organization that the client acts in. */
   update(settings: OrganizationSettings, options?: ChangeOptions): Promise<Tagged<Organization>> {
     return this.transport.call("PATCH", "/v1/organization", { ...options, body: settings });
   }

@@ -15,11 +15,16 @@ export interface TypeDefinition {
   status?: TypeStatus;
   /** What data must satisfy, or null for none. */
   schema?: JsonSchema | null;
+  /** Data that satisfies the schema, which the portal shows. */
+  example?: unknown;
+  /** Tenants don't see it listed. */
+  internal?: boolean;
 }
 
 /** An entry of the catalog. */
-export interface EventType extends Required<TypeDefinition> {
+export interface EventType extends Required<Omit<TypeDefinition, "example">> {
   type: string;
+  example?: unknown;
   /** Only the service sends it. */
   builtIn: boolean;
   createdAt: string;

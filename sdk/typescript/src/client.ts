@@ -1,10 +1,13 @@
 import { Keys, type Me, Organizations, Principals, type StreamToken } from "./access.js";
 import { EventTypes } from "./catalog.js";
 import { Consumers } from "./consumers.js";
+import { Erasures } from "./erasures.js";
 import type { AnyEvents } from "./event.js";
 import { Events } from "./events.js";
 import { Executions } from "./executions.js";
+import { type Filters, tokenFilters } from "./filters.js";
 import type { CallOptions } from "./options.js";
+import { AccessTokens, Portal } from "./portal.js";
 import { Subscriptions } from "./subscriptions.js";
 import { type ClientOptions, Transport } from "./transport.js";
 
@@ -18,6 +21,9 @@ export class Eventail<M = AnyEvents> {
   readonly principals: Principals;
   readonly keys: Keys;
   readonly organizations: Organizations;
+  readonly accessTokens: AccessTokens;
+  readonly portal: Portal;
+  readonly erasures: Erasures;
   readonly #transport: Transport;
 
   constructor(options: ClientOptions = {}) {
@@ -30,6 +36,17 @@ export class Eventail<M = AnyEvents> {
     this.principals = new Principals(this.#transport);
     this.keys = new Keys(this.#transport);
     this.organizations = new Organizations(this.#transport);
+    this.accessTokens = new AccessTokens(this.#transport);
+    this.portal = new Portal(this.#transport);
+    this.erasures = new Erasures(this.#transport);
+  }
+
+  /**
+   * A client that makes every request in that organization, with the same key, options and connections. It is cheap to make
+   * for each call. The key needs the permission `organizations:act`. A blank or missing id is a TypeError.
+   */
+  organization(id: string): Eventail<M> {
+    return new Eventail({ ...this.#transport.options(), organization: id });
   }
 
   /** Describes the key's principal. */
@@ -37,8 +54,8 @@ export class Eventail<M = AnyEvents> {
     return this.#transport.call("GET", "/v1/me", options);
   }
 
-  /** Mints a token for a page. It sees whatever this client's key sees. */
-  createStreamToken(options?: CallOptions): Promise<StreamToken> {
-    return this.#transport.call("POST", "/v1/streams/token", options);
+  /** Mints a token for a page. Its stream sends what this client's key sees, and nothing outside the filters. */
+  async createStreamToken({ signal, ...filters }: Filters & CallOptions = {}): Promise<StreamToken> {
+    return this.#transport.call("POST", "/v1/streams/token", { signal, body: tokenFilters(filters) });
   }
 }

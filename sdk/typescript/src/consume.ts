@@ -9,6 +9,11 @@ export interface ConsumeOptions extends Omit<FeedQuery, "cursor" | "since" | "co
   follow?: boolean;
   /** A new name starts at the end of the feed, not at the oldest event kept. */
   fromNow?: boolean;
+  /**
+   * Also pass erased events to the handler. By default they are passed over, as webhooks pass them over: a handler that
+   * throws for want of their data would never get past one.
+   */
+  includeErased?: boolean;
   /** Aborting it ends the loop after the current event, without an error. */
   signal?: AbortSignal;
   /** Called with the cause before each wait that `follow` makes in an outage. Throw from it to give up. */
@@ -69,7 +74,8 @@ export class Consumption<M> {
 
   async #read(handle: Handler<M>): Promise<void> {
     const { follow, ...rest } = this.options;
-    const query = { ...rest, fromNow: undefined, onRetry: undefined, wait: follow ? longestPollSeconds : undefined };
+    const wait = follow ? longestPollSeconds : undefined;
+    const query = { ...rest, fromNow: undefined, includeErased: undefined, onRetry: undefined, wait };
     let page: FeedPage<M>;
     do {
       page = await this.#persist(() => this.events.page({ ...query, cursor: this.#handled }));
@@ -78,7 +84,7 @@ export class Consumption<M> {
   }
 
   async #handlePage(page: FeedPage<M>, handle: Handler<M>): Promise<void> {
-    const { signal } = this.options;
+    const { includeErased, signal } = this.options;
     const store = () => this.#persist(() => this.#store(signal));
     let checkpoint = performance.now();
     for (const event of page.events) {
@@ -88,7 +94,7 @@ export class Consumption<M> {
       }
       signal?.throwIfAborted();
       const { id } = event;
-      await handle(event);
+      if (!event.erased || includeErased) await handle(event);
       this.#handled = id;
     }
     // An empty page's cursor is stored too: it is newer, which keeps an idle consumer from expiring.

@@ -13,7 +13,12 @@ export interface RecordedEvent<Type extends string = string, Data = unknown> {
   executionId?: string;
   principalId: string;
   data: Data;
+  /** Its data is gone, and `data` is null, whatever its type says. `Erasable` has the compiler insist on a check. */
+  erased?: true;
 }
+
+/** The map M for a reader that may meet erased events, as in `new Eventail<Erasable<M>>()`: any data may be null. */
+export type Erasable<M> = { [T in keyof M]: M[T] | null };
 
 /**
  * Stands for every type that your map doesn't list; at run time it is the type's own name.
@@ -34,6 +39,8 @@ export interface NewEventFields {
   principalId?: string;
   /** A repeat within 7 days records nothing, however the events are batched. */
   idempotencyKey?: string;
+  /** The tenant in which to record it, so that one batch can serve many. Empty or undefined is refused. */
+  organization?: string;
 }
 
 /** The data may be left out if the server's default, `{}`, would do. */

@@ -5,6 +5,7 @@ import { Feed, type FeedPage, type FeedQuery } from "./feed.js";
 import { checkFilters, type Filters } from "./filters.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
 import type { CallOptions } from "./options.js";
+import { refuseUndefined } from "./required.js";
 import { EventStream, type StreamOptions } from "./stream.js";
 import type { Delivery, Queued } from "./subscriptions.js";
 import { path, Resource } from "./transport.js";
@@ -19,12 +20,14 @@ export interface FeedPageQuery extends FeedQuery {
 
 export class Events<M> extends Resource {
   /** Records an event once, however often the request has to be retried. */
-  publish(event: NewEvent<M>, options?: PublishOptions): Promise<EventOf<M>> {
+  async publish(event: NewEvent<M>, options?: PublishOptions): Promise<EventOf<M>> {
+    refuseUndefined(event, "organization");
     return this.#record("/v1/events", event, options);
   }
 
   /** Records up to 500 events and 1 MiB, in the order given. */
   async publishBatch(events: readonly NewEvent<M>[], options?: PublishOptions): Promise<EventOf<M>[]> {
+    for (const event of events) refuseUndefined(event, "organization");
     return (await this.#record<{ events: EventOf<M>[] }>("/v1/events/batch", { events }, options)).events;
   }
 

@@ -22,3 +22,13 @@ export function checkFilters(filters: Filters): void {
     }
   }
 }
+
+/** The body that binds a stream token. Unknown keys are sent too, so that the server refuses a misspelt filter. */
+export function tokenFilters(filters: Filters): object | undefined {
+  for (const [name, value] of Object.entries(filters)) {
+    if ([value ?? []].flat().length === 0) throw new TypeError(`${name} is empty, and would bind the token to nothing`);
+  }
+  checkFilters(filters);
+  const { types, namespacePrefix, ...rest } = filters;
+  return Object.keys(filters).length === 0 ? undefined : { event: types, namespace_prefix: namespacePrefix, ...rest };
+}

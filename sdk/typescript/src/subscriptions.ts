@@ -3,6 +3,7 @@ import type { OneOrMany } from "./event.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
 import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
+import { refuseUndefined } from "./required.js";
 import { path, Resource } from "./transport.js";
 
 export interface SubscriptionSettings {
@@ -25,6 +26,11 @@ export interface SubscriptionSettings {
   ordered?: boolean;
   /** With `ordered`: each request is a batch of up to this many events, for `verifyBatch`. Null clears it. */
   maxBatch?: number | null;
+}
+
+export interface NewSubscription extends SubscriptionSettings {
+  /** Its owner. The default is the key's own principal, or through `organization` the tenant's admin. */
+  principalId?: string;
 }
 
 export interface Subscription extends Omit<SubscriptionSettings, "secret" | "headers"> {
@@ -54,7 +60,7 @@ export interface Delivery {
   eventType: string;
   subscriptionId: string;
   status: "pending" | "succeeded" | "failed";
-  failureReason?: "retries_exhausted" | "subscription_inactive" | "not_permitted" | "event_expired";
+  failureReason?: "retries_exhausted" | "subscription_inactive" | "not_permitted" | "event_expired" | "event_erased";
   attempts: number;
   nextAttemptAt: string | null;
   lastAttempt?: DeliveryAttempt;
@@ -76,7 +82,8 @@ export interface Queued {
 }
 
 export class Subscriptions extends Resource {
-  create(settings: SubscriptionSettings, options?: IdempotencyOptions): Promise<Tagged<Subscription>> {
+  async create(settings: NewSubscription, options?: IdempotencyOptions): Promise<Tagged<Subscription>> {
+    refuseUndefined(settings, "principalId");
     return this.transport.call("POST", "/v1/subscriptions", { ...once(options), body: settings });
   }
 

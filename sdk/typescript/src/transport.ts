@@ -8,6 +8,8 @@ export interface ClientOptions {
   url?: string;
   /** The default is EVENTAIL_API_KEY. Never put one in a page. */
   apiKey?: string;
+  /** Make every request in this organization, as `client.organization(id)` does. Blank or undefined is a TypeError. */
+  organization?: string;
   /** Gets a new stream token from your backend. It is called for each attempt to connect, in place of using a key. */
   streamToken?: (signal: AbortSignal) => Promise<string>;
   /** How often a call that is safe to repeat is retried. The default is 6. */
@@ -47,12 +49,21 @@ function environment(name: string): string | undefined {
   return (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env?.[name] || undefined;
 }
 
+function checkOrganization({ organization, streamToken }: ClientOptions): string {
+  if (typeof organization !== "string" || !/^[!-~]+$/.test(organization)) {
+    throw new TypeError(`${JSON.stringify(organization)} can't be an organization's id`);
+  }
+  if (streamToken) throw new TypeError("a client with streamToken can't choose an organization: mint the token in that organization");
+  return organization;
+}
+
 /** Transport turns calls into HTTP requests, and retries those that are safe to repeat. */
 export class Transport {
   readonly maxRetries: number;
   readonly streamToken: ClientOptions["streamToken"];
   readonly #url: string;
   readonly #apiKey: string | undefined;
+  readonly #organization: string | undefined;
   readonly #timeoutMs: number;
   readonly #fetch: ClientOptions["fetch"];
 
@@ -64,10 +75,17 @@ export class Transport {
     this.#apiKey = (options.apiKey ?? environment("EVENTAIL_API_KEY"))?.trim();
     // Left to fetch, this error would repeat the key.
     if (/[^ -~]/.test(this.#apiKey ?? "")) throw new TypeError("apiKey must be printable ASCII");
+    if ("organization" in options) this.#organization = checkOrganization(options);
     this.maxRetries = options.maxRetries ?? 6;
     this.streamToken = options.streamToken;
     this.#timeoutMs = options.timeoutMs ?? 30_000;
     this.#fetch = options.fetch;
+  }
+
+  /** What it was made with, but for the organization, and with the defaults filled in. */
+  options(): ClientOptions {
+    const { maxRetries, streamToken } = this;
+    return { url: this.#url, apiKey: this.#apiKey ?? "", streamToken, maxRetries, timeoutMs: this.#timeoutMs, fetch: this.#fetch };
   }
 
   async call<T>(method: Method, route: string, call: Call = {}): Promise<T> {
@@ -129,9 +147,12 @@ export class Transport {
     return url;
   }
 
+  /** Who asks, and in which organization. */
   authorization(): Headers {
     if (!this.#apiKey) throw new EventailError("no API key: pass apiKey or set EVENTAIL_API_KEY (streamToken opens streams only)");
-    return new Headers({ Authorization: `Bearer ${this.#apiKey}` });
+    const headers = new Headers({ Authorization: `Bearer ${this.#apiKey}` });
+    if (this.#organization) headers.set("Eventail-Organization", this.#organization);
+    return headers;
   }
 }
 

@@ -8,7 +8,7 @@ from ._feed import Feed
 from ._stream import Stream
 from ._version import __version__
 from ._webhooks import Verifier, verify, verify_batch
-from .types import Envelope, Event, NewEvent
+from .types import Envelope, ErasedEvent, Event, NewEvent
 
 __all__ = [
     "APIConnectionError",
@@ -16,6 +16,7 @@ __all__ = [
     "Client",
     "CursorExpiredError",
     "Envelope",
+    "ErasedEvent",
     "Event",
     "EventailError",
     "Feed",

@@ -3,7 +3,7 @@ from typing import cast
 
 from ._transport import Transport
 from ._wire import fields, path
-from .types import IssuedKey, Key, Limits, LimitsChange, Organization, OrganizationRecord, Principal, Time
+from .types import Erasure, IssuedKey, Key, Limits, LimitsChange, Organization, OrganizationRecord, Principal, Time
 
 
 class Principals:
@@ -81,11 +81,20 @@ class Organizations:
     def list(self, *, prefix: str | None = None, page_size: int | None = None) -> Iterator[OrganizationRecord]:
         return self._transport.paginate(path("organizations"), "organizations", prefix=prefix, limit=page_size)
 
+    def delete(self, organization_id: str, *, if_match: str | None = None) -> Erasure:
+        """Ends its keys, tokens, streams and webhooks at once, and starts the erasure of all that it stored.
+
+        That erasure is the platform's, so follow it with a client that acts in no tenant. While it runs, a repeat
+        returns it again.
+        """
+        route = path("organizations", organization_id)
+        return cast(Erasure, self._transport.request("DELETE", route, if_match=if_match))
+
     def current(self) -> Organization:
-        """Reads the key's own organization."""
+        """Reads the organization that the client acts in."""
         return cast(Organization, self._transport.request("GET", path("organization")))
 
     def update(self, *, strict_event_types: bool | None = None, if_match: str | None = None) -> Organization:
-        """Changes the settings given, in the key's own organization."""
+        """Changes the settings given, in the organization that the client acts in."""
         body = fields(strict_event_types=strict_event_types)
         return cast(Organization, self._transport.request("PATCH", path("organization"), body, if_match=if_match))

@@ -1,3 +1,4 @@
+import copy
 import os
 import ssl
 from typing import Generic, Self, cast
@@ -5,7 +6,9 @@ from typing import Generic, Self, cast
 from ._access import Keys, Organizations, Principals
 from ._catalog import EventTypes
 from ._consumers import Consumers
+from ._erasures import Erasures
 from ._events import Events, Executions
+from ._portal import AccessTokens, Portal
 from ._subscriptions import Subscriptions
 from ._transport import Transport
 from ._wire import ParseFloat, path
@@ -29,7 +32,7 @@ class Client(Generic[EventT]):
         ssl_context: ssl.SSLContext | None = None,
         parse_float: ParseFloat = float,
     ) -> None:
-        self._transport = Transport(
+        transport = Transport(
             _setting(url, "EVENTAIL_URL"),
             _setting(api_key, "EVENTAIL_API_KEY"),
             timeout=timeout,
@@ -37,6 +40,10 @@ class Client(Generic[EventT]):
             ssl_context=ssl_context,
             parse_float=parse_float,
         )
+        self._bind(transport)
+
+    def _bind(self, transport: Transport) -> None:
+        self._transport = transport
         self.events: Events[EventT] = Events(self._transport)
         self.executions: Executions[EventT] = Executions(self._transport)
         self.consumers = Consumers(self._transport)
@@ -45,6 +52,19 @@ class Client(Generic[EventT]):
         self.principals = Principals(self._transport)
         self.keys = Keys(self._transport)
         self.organizations = Organizations(self._transport)
+        self.access_tokens = AccessTokens(self._transport)
+        self.portal = Portal(self._transport)
+        self.erasures = Erasures(self._transport)
+
+    def organization(self, organization_id: str) -> Self:
+        """Returns a client that makes every request in that organization, with the same key, options and connections.
+
+        It is cheap to make for each call, and needn't be closed. The key needs the permission `organizations:act`.
+        A blank id, or None, is a ValueError.
+        """
+        tenant = copy.copy(self)
+        tenant._bind(self._transport.in_organization(organization_id))
+        return tenant
 
     def me(self) -> Identity:
         """Describes this key's principal."""

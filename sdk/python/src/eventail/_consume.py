@@ -20,10 +20,13 @@ T = TypeVar("T")
 class Consumption(Generic[EventT]):
     """One run of `events.consume`."""
 
-    def __init__(self, consumers: Consumers, name: str, follow: bool, stop: threading.Event) -> None:
+    def __init__(
+        self, consumers: Consumers, name: str, stop: threading.Event, *, follow: bool, include_erased: bool
+    ) -> None:
         self._consumers = consumers
         self._name = name
         self._follow = follow
+        self._include_erased = include_erased
         self._stop = stop
         self._handled: str | None = None
         self._stored: str | None = None
@@ -59,9 +62,8 @@ class Consumption(Generic[EventT]):
             if self._stop.is_set():
                 return
             event_id = event["id"]
-            if inspect.iscoroutine(unstarted := handler(event)):
-                unstarted.close()
-                raise TypeError("the handler must not be async: nothing would await it, and its events would be lost")
+            if self._include_erased or not event.get("erased"):
+                _call(handler, event)
             self._handled = event_id
         # An empty page's cursor is stored too: it is newer, which keeps an idle consumer from expiring.
         self._handled = page["next_cursor"]
@@ -87,3 +89,9 @@ class Consumption(Generic[EventT]):
                 _retry.wait_out(failures, error, self._stop)
                 failures += 1
         return None
+
+
+def _call(handler: Callable[[T], object], event: T) -> None:
+    if inspect.iscoroutine(unstarted := handler(event)):
+        unstarted.close()
+        raise TypeError("the handler must not be async: nothing would await it, and its events would be lost")

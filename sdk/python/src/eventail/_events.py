@@ -1,5 +1,6 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import EllipsisType
 from typing import Any, Generic, Unpack, cast
 
 from ._consume import LONGEST_POLL, Consumption
@@ -7,7 +8,7 @@ from ._consumers import Consumers
 from ._feed import Feed
 from ._stream import IDLE_TIMEOUT, Stream
 from ._transport import Transport
-from ._wire import fields, filter_query, path
+from ._wire import fields, filter_query, given, path, stream_query
 from .types import EventDetail, EventT, FeedFilters, FeedPage, Filters, NewEvent, Queued, StreamToken, Time
 
 
@@ -25,9 +26,13 @@ class Events(Generic[EventT]):
         execution_id: str | None = None,
         principal_id: str | None = None,
         occurred_at: Time | None = None,
+        organization: str | EllipsisType = ...,
         idempotency_key: str | None = None,
     ) -> EventT:
-        """Records an event once, however many tries that takes. `data` is any JSON value, and `{}` if left out."""
+        """Records an event once, however many tries that takes. `data` is any JSON value, and `{}` if left out.
+
+        `organization` is the tenant in which to record it. An empty one, or None, is refused.
+        """
         event = fields(
             type=type,
             namespace=namespace,
@@ -36,8 +41,7 @@ class Events(Generic[EventT]):
             principal_id=principal_id,
             occurred_at=occurred_at,
         )
-        if data is not ...:
-            event["data"] = data
+        event |= given(organization=organization, data=data)
         return cast(EventT, self._publish(path("events"), event, idempotency_key))
 
     def publish_batch(self, events: Iterable[NewEvent], *, idempotency_key: str | None = None) -> Sequence[EventT]:
@@ -71,6 +75,7 @@ class Events(Generic[EventT]):
         *,
         follow: bool = False,
         from_now: bool = False,
+        include_erased: bool = False,
         stop: threading.Event | None = None,
         page_size: int | None = None,
         **filters: Unpack[FeedFilters],
@@ -82,9 +87,14 @@ class Events(Generic[EventT]):
 
         It returns once it has caught up, or with `follow` once `stop` is set. A new name starts at the oldest event
         kept, or with `from_now` at the end of the feed.
+
+        Without `include_erased`, erased events are passed over, as webhooks pass them over: a handler that raises for
+        want of their data would never get past one.
         """
         wait = LONGEST_POLL if follow else None
-        consumption = Consumption[EventT](Consumers(self._transport), name, follow, stop or threading.Event())
+        consumption = Consumption[EventT](
+            Consumers(self._transport), name, stop or threading.Event(), follow=follow, include_erased=include_erased
+        )
         consumption.start(lambda: self.latest(1)["next_cursor"] if from_now else None)
         consumption.run(lambda at: self.page(cursor=at, limit=page_size, wait=wait, **filters), handler)
 
@@ -110,13 +120,18 @@ class Events(Generic[EventT]):
         self, *, cursor: str | None = None, idle_timeout: float = IDLE_TIMEOUT, **filters: Unpack[Filters]
     ) -> Stream[EventT]:
         """Follows events live: after `cursor`, or else from when the stream opens."""
-        query = filter_query(filters)
-        query["event"] = query.pop("types", None)
-        return Stream(self._transport, path("streams", "events"), query, cursor, idle_timeout)
+        return Stream(self._transport, path("streams", "events"), stream_query(filters), cursor, idle_timeout)
 
-    def create_stream_token(self) -> StreamToken:
-        """Makes a token with which a browser opens one stream, seeing what this key sees."""
-        return cast(StreamToken, self._transport.request("POST", path("streams", "token"), repeatable=True))
+    def create_stream_token(self, **filters: Unpack[Filters]) -> StreamToken:
+        """Makes a token with which a browser opens one stream: of what this key sees, and nothing outside the filters.
+
+        A filter that is None is a ValueError here, since it would bind nothing.
+        """
+        for name, value in filters.items():
+            if value is None:
+                raise ValueError(f"{name} is None: give it a value, or leave it out")
+        body = stream_query(filters) or None
+        return cast(StreamToken, self._transport.request("POST", path("streams", "token"), body, repeatable=True))
 
     def get(self, event_id: str) -> EventDetail[EventT]:
         """Reads an event and its deliveries."""

@@ -1,8 +1,9 @@
 from collections.abc import Iterator, Sequence
+from types import EllipsisType
 from typing import Unpack, cast
 
 from ._transport import Transport
-from ._wire import camel_case, fields, path
+from ._wire import fields, given, path
 from .types import Delivery, DeliveryStatus, Queued, Recovering, Subscription, SubscriptionSettings, TestSend, Time
 
 
@@ -10,9 +11,19 @@ class Subscriptions:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def create(self, *, idempotency_key: str | None = None, **settings: Unpack[SubscriptionSettings]) -> Subscription:
-        """Needs `events`. With no `url` and `secret`, the subscription is a saved selection for the feed."""
-        return cast(Subscription, self._transport.post_once(path("subscriptions"), _body(settings), idempotency_key))
+    def create(
+        self,
+        *,
+        principal_id: str | EllipsisType = ...,
+        idempotency_key: str | None = None,
+        **settings: Unpack[SubscriptionSettings],
+    ) -> Subscription:
+        """Needs `events`. With no `url` and `secret`, the subscription is a saved selection for the feed.
+
+        `principal_id` owns it: by default the key's own principal, or through `Client.organization` the tenant's admin.
+        """
+        body = given(principal_id=principal_id, **settings)
+        return cast(Subscription, self._transport.post_once(path("subscriptions"), body, idempotency_key))
 
     def list(self, *, page_size: int | None = None) -> Iterator[Subscription]:
         return self._transport.paginate(path("subscriptions"), "subscriptions", limit=page_size)
@@ -25,7 +36,7 @@ class Subscriptions:
     ) -> Subscription:
         """Changes only the settings given. None clears one."""
         route = path("subscriptions", subscription_id)
-        return cast(Subscription, self._transport.request("PATCH", route, _body(settings), if_match=if_match))
+        return cast(Subscription, self._transport.request("PATCH", route, given(**settings), if_match=if_match))
 
     def disable(self, subscription_id: str, *, if_match: str | None = None) -> None:
         """Stops sending, and keeps the record and its history. `update(id, active=True)` resumes."""
@@ -74,7 +85,3 @@ class Subscriptions:
         """Sends a `webhook.test` event to this subscription alone."""
         route = path("subscriptions", subscription_id, "test")
         return cast(TestSend, self._transport.post_once(route, None, idempotency_key))
-
-
-def _body(settings: SubscriptionSettings) -> dict[str, object]:
-    return {camel_case(name): value for name, value in settings.items()}

@@ -1,5 +1,6 @@
 """Requests and their errors. http.client follows no redirect, so the key goes only to the URL that was given."""
 
+import copy
 import itertools
 import re
 import ssl
@@ -8,7 +9,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from . import _retry, _wire
@@ -49,6 +50,14 @@ class Transport:
             "Content-Type": "application/json",
             "User-Agent": f"eventail-python/{__version__}",
         }
+
+    def in_organization(self, organization_id: str) -> Self:
+        """Returns a copy that shares the pool."""
+        if not isinstance(organization_id, str) or not re.fullmatch(r"[!-~]+", organization_id):
+            raise ValueError(f"{organization_id!r} can't be an organization's id")
+        tenant = copy.copy(self)
+        tenant._headers = self._headers | {"Eventail-Organization": organization_id}
+        return tenant
 
     def request(
         self,

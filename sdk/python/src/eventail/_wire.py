@@ -22,21 +22,26 @@ def path(*segments: str) -> str:
 
 
 def query_string(query: Mapping[str, object]) -> str:
-    given = {k: timestamp(v) if isinstance(v, datetime) else v for k, v in query.items() if v is not None}
-    return "?" + urlencode(given, doseq=True) if given else ""
+    pairs = {k: timestamp(v) if isinstance(v, datetime) else v for k, v in query.items() if v is not None}
+    return "?" + urlencode(pairs, doseq=True) if pairs else ""
 
 
 def filter_query(filters: Filters) -> dict[str, object]:
     """Names the filters as the feed does, and refuses a value that the server would read as a wider filter."""
     query: dict[str, object] = {}
-    for name, given in filters.items():
-        if given is None:
+    for name, value in filters.items():
+        if value is None:
             continue
-        values = [given] if isinstance(given, str) else given
+        values = [value] if isinstance(value, str) else value
         if not isinstance(values, Sequence) or not values or not all(map(_is_filter_value, values)):
-            raise ValueError(f"{name} takes None, or one or more strings with no commas or outer spaces: got {given!r}")
+            raise ValueError(f"{name} takes None, or one or more strings with no commas or outer spaces: got {value!r}")
         query[camel_case(name) if name.endswith("_id") else name] = values
     return query
+
+
+def stream_query(filters: Filters) -> dict[str, object]:
+    """Names the filters as a stream does."""
+    return {"event" if name == "types" else name: values for name, values in filter_query(filters).items()}
 
 
 def _is_filter_value(value: object) -> bool:
@@ -51,6 +56,11 @@ def camel_case(name: str) -> str:
 def fields(**values: object) -> dict[str, object]:
     """Makes a body of the values that aren't None."""
     return {camel_case(name): value for name, value in values.items() if value is not None}
+
+
+def given(**values: object) -> dict[str, object]:
+    """Makes a body of the values that aren't `...`. None goes as null, so that it is never taken for the default."""
+    return {camel_case(name): value for name, value in values.items() if value is not ...}
 
 
 def timestamp(value: object) -> str:

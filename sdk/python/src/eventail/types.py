@@ -15,6 +15,8 @@ class Envelope(TypedDict):
     namespace: NotRequired[str]
     workflow: NotRequired[str]
     executionId: NotRequired[str]
+    erased: NotRequired[bool]
+    """Its data is gone, and `data` is None, whatever its class says."""
 
 
 class Event(Envelope):
@@ -22,6 +24,13 @@ class Event(Envelope):
 
     type: str
     data: Any
+
+
+class ErasedEvent(Envelope):
+    """Add it to a reader's union, as in `Client[MyEvent | ErasedEvent]`, and type checkers insist on a test of data."""
+
+    type: str
+    data: None
 
 
 # typing.TypeVar takes a default only from Python 3.13. Type checkers bring their own typing_extensions.
@@ -64,6 +73,7 @@ class NewEvent(TypedDict):
     executionId: NotRequired[str]
     principalId: NotRequired[str]
     idempotencyKey: NotRequired[str]
+    organization: NotRequired[str]
 
 
 class FeedPage(TypedDict, Generic[EventT]):
@@ -171,6 +181,8 @@ class EventType(TypedDict):
     description: str
     status: TypeStatus
     schema: JSONSchema | None
+    example: NotRequired[Any]
+    internal: bool
     builtIn: bool
     createdAt: str
     updatedAt: str
@@ -196,7 +208,9 @@ class LimitsChange(TypedDict, total=False):
 
 class Organization(TypedDict):
     id: str
+    name: NotRequired[str]
     strictEventTypes: bool
+    usesPlatformCatalog: bool
     limits: NotRequired[Limits]
 
 
@@ -224,7 +238,10 @@ class Principal(Grant):
 
 
 class Identity(Grant):
+    """The client acts in `organization`, and its key belongs to `homeOrganization`."""
+
     organization: str
+    homeOrganization: str
     principalId: str
     keyId: str
     limits: NotRequired[Limits]
@@ -252,3 +269,49 @@ class IssuedKey(TypedDict):
 class StreamToken(TypedDict):
     token: str
     expiresAt: str
+
+
+class AccessToken(TypedDict):
+    """`token` works as a client's key, and is shown this once. `portalUrl` holds it, so it is as secret."""
+
+    id: str
+    token: str
+    portalUrl: str
+    expiresAt: str
+    principalId: str
+    readOnly: bool
+
+
+class PortalSettings(TypedDict, total=False):
+    name: str
+    logoUrl: str
+    color: str
+    frameOrigins: list[str]
+    baseUrl: str
+
+
+class PortalView(TypedDict):
+    """What the portal shows to one key or token."""
+
+    organization: str
+    organizationName: NotRequired[str]
+    expiresAt: NotRequired[str]
+    readsEvents: bool
+    readsSubscriptions: bool
+    managesSubscriptions: bool
+    name: NotRequired[str]
+    logoUrl: NotRequired[str]
+    color: NotRequired[str]
+    frameOrigins: list[str]
+
+
+class Erasure(TypedDict):
+    """`events` is how many it has found so far, and `organization` the one that was deleted."""
+
+    id: str
+    status: Literal["running", "done"]
+    events: int
+    namespacePrefix: NotRequired[str]
+    organization: NotRequired[str]
+    createdAt: str
+    doneAt: NotRequired[str]
