@@ -31,7 +31,7 @@ A time is RFC 3339, or a duration such as 36h or 2d, which means that long ago.`
 	o.addFlags(command)
 	command.Flags().StringVar(&o.since, "since", "", "the `time` at which the range starts")
 	command.Flags().StringVar(&o.until, "until", "", "the `time` at which it ends (default now)")
-	command.Flags().StringVar(&o.org, "org", "", "only the organization with this `id` (default all)")
+	addOrgFlag(command, &o.org, "", "only the organization with this `id` (default all)")
 	return command
 }
 

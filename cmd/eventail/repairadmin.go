@@ -36,7 +36,7 @@ It needs the storage and no API key, and works whether or not a server is runnin
 		RunE:    o.run,
 	}
 	o.addFlags(command)
-	command.Flags().StringVar(&o.org, "org", access.DefaultOrg, "the organization's `id`")
+	addOrgFlag(command, &o.org, access.DefaultOrg, "the organization's `id`")
 	command.Flags().BoolVar(&o.asJSON, "json", false, "print a JSON object")
 	return command
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
@@ -38,6 +39,17 @@ func (o *storageOptions) addFlags(command *cobra.Command) {
 	flags.StringVar(&o.awsProvision, "aws-provision", "", "with --backend aws, use the tables, queues and key with this `prefix`, creating them if need be")
 	flags.StringVar(&o.retention, "retention", cmp.Or(os.Getenv(setting.Retention), spellDurations(core.DefaultRetention)),
 		"how long events are kept, as a `duration`; "+setting.Retention+" sets the default")
+}
+
+// addOrgFlag adds --org, which may also be spelt as the client commands spell it.
+func addOrgFlag(command *cobra.Command, id *string, byDefault, help string) {
+	command.Flags().StringVar(id, "org", byDefault, help)
+	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "organization" {
+			return "org"
+		}
+		return pflag.NormalizedName(name)
+	})
 }
 
 func (o *storageOptions) isEmbedded() bool { return o.backend == "embedded" }

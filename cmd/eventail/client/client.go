@@ -18,17 +18,17 @@ import (
 
 // EventCommands publish and read events.
 func EventCommands() []*cobra.Command {
-	return []*cobra.Command{newPublish(), newEvents(), newExecution(), newTail(), newConsumers()}
+	return []*cobra.Command{newPublish(), newEvents(), newExecution(), newTail(), newConsumers(), newErasures()}
 }
 
 // WebhookCommands send and manage webhooks.
 func WebhookCommands() []*cobra.Command {
-	return []*cobra.Command{newListen(), newSubscriptions(), newDeliveries()}
+	return []*cobra.Command{newListen(), newSubscriptions(), newDeliveries(), newPortal()}
 }
 
 // AccessCommands manage who may do what.
 func AccessCommands() []*cobra.Command {
-	return []*cobra.Command{newWhoami(), newPrincipals(), newKeys(), newOrganizations()}
+	return []*cobra.Command{newWhoami(), newPrincipals(), newKeys(), newOrganizations(), newAccessTokens(), newStreamToken()}
 }
 
 // A session is what one run of a command works with.
@@ -48,18 +48,19 @@ const mayBeEmpty = "may-be-empty"
 // connected has command find the server and do run. By default it takes the arguments that its Use names.
 func connected(command *cobra.Command, run action) *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print one JSON value a line")
+	locate.AddOrganizationFlag(command)
 	if command.Args == nil {
 		command.Args = namedArgs
 	}
 	command.Args = cobra.MatchAll(command.Args, noEmptyFlags)
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
-		server, err := locate.Find(command.ErrOrStderr())
+		server, err := locate.Find(command)
 		if err != nil {
 			return err
 		}
 		printer := output.Printer{Out: command.OutOrStdout(), Notes: command.ErrOrStderr(), JSON: *asJSON}
-		s := session{eventail.New(server.URL, server.Key), printer, server, new(string)}
+		s := session{server.Client(), printer, server, new(string)}
 		return run(eventail.CaptureETag(command.Context(), s.etag), s, args)
 	}
 	return command

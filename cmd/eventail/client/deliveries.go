@@ -11,6 +11,9 @@ import (
 	eventail "github.com/eventail-dev/eventail/sdk/go"
 )
 
+// failedByErasure says more than the delivery's last attempt does.
+const failedByErasure = "event_erased"
+
 var deliveryTable = output.Table[eventail.Delivery]{
 	Header: []string{"EVENT", "TYPE", "SUBSCRIPTION", "STATUS", "ATTEMPTS", "NEXT ATTEMPT", "LAST RESULT"},
 	Row: func(d eventail.Delivery) []string {
@@ -18,7 +21,7 @@ var deliveryTable = output.Table[eventail.Delivery]{
 		if d.NextAttemptAt != nil {
 			next = output.Time(*d.NextAttemptAt)
 		}
-		if last := d.LastAttempt; last != nil {
+		if last := d.LastAttempt; last != nil && d.FailureReason != failedByErasure {
 			result = output.Shorten(cmp.Or(last.Error, strconv.Itoa(last.StatusCode))+" "+last.Response, dataWidth)
 		}
 		return []string{d.EventID, d.EventType, d.SubscriptionID, d.Status, strconv.Itoa(d.Attempts), next, result}

@@ -23,7 +23,11 @@ const (
 var eventTable = output.Table[eventail.Event]{
 	Header: []string{"ID", "OCCURRED", "TYPE", "NAMESPACE", "DATA"},
 	Row: func(e eventail.Event) []string {
-		return []string{e.ID, output.Time(e.OccurredAt), e.Type, e.Namespace, output.Shorten(string(e.Data), dataWidth)}
+		data := output.Shorten(string(e.Data), dataWidth)
+		if e.Erased {
+			data = "(erased)"
+		}
+		return []string{e.ID, output.Time(e.OccurredAt), e.Type, e.Namespace, data}
 	},
 	JSON:  func(e eventail.Event) any { return verbatim(e) },
 	Empty: "No events.",

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/typegen"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
-	eventail "github.com/eventail-dev/eventail/sdk/go"
 	"github.com/eventail-dev/eventail/shared/catalog"
 )
 
@@ -32,6 +29,7 @@ func newGenerateTypes() *cobra.Command {
 	flags.StringVar(&o.file, "file", "", "read the catalog from this `file`, with no server")
 	flags.StringVarP(&o.out, "out", "o", "", "write to this `file`, and not to standard output")
 	flags.StringVar(&o.goPackage, "package", "events", "the Go package's `name`")
+	locate.AddOrganizationFlag(command)
 	return command
 }
 
@@ -44,7 +42,7 @@ func (o *generateOptions) run(command *cobra.Command, _ []string) error {
 	if !known {
 		return usage.Errorf("--lang must be go, typescript or python")
 	}
-	types, err := o.load(command.Context(), command.ErrOrStderr())
+	types, err := o.load(command)
 	if err != nil {
 		return err
 	}
@@ -66,16 +64,17 @@ func (o *generateOptions) run(command *cobra.Command, _ []string) error {
 	return os.WriteFile(o.out, code, 0o666)
 }
 
-func (o *generateOptions) load(ctx context.Context, warnings io.Writer) (types []*catalog.Type, err error) {
+func (o *generateOptions) load(command *cobra.Command) (types []*catalog.Type, err error) {
+	ctx := command.Context()
 	if o.file != "" {
 		types, err = readCatalog(ctx, o.file)
 		return append(types, catalog.BuiltIn(time.Time{})...), err
 	}
-	server, err := locate.Find(warnings)
+	server, err := locate.Find(command)
 	if err != nil {
 		return nil, err
 	}
-	for t, err := range eventail.New(server.URL, server.Key).EventTypes.List(ctx) {
+	for t, err := range server.Client().EventTypes.List(ctx) {
 		if err != nil {
 			return nil, err
 		}

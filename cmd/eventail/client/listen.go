@@ -91,6 +91,9 @@ func (o *listenOptions) run(ctx context.Context, s session, _ []string) error {
 		if err != nil {
 			return err
 		}
+		if detail.Event.Erased {
+			return eventail.ErrErased
+		}
 		if accepted, err := forward(detail.Event); accepted || err != nil {
 			return err
 		}
@@ -98,6 +101,10 @@ func (o *listenOptions) run(ctx context.Context, s session, _ []string) error {
 	}
 	s.Note("Signing secret: %s", o.secret)
 	return s.follow(ctx, o.query, "Forwarding to "+target.Redacted()+".", func(e eventail.Event) error {
+		if e.Erased {
+			s.Note("Passing over %s, which is erased, as a subscription would.", e.ID)
+			return nil
+		}
 		accepted, err := forward(e)
 		if !accepted && err == nil {
 			s.Note("To send it again, run listen with --event %s", e.ID)

@@ -32,15 +32,26 @@ func newOrganizations() *cobra.Command {
 	return group("organizations", "Manage organizations and their limits",
 		"  eventail organizations create acme\n  eventail organizations put acme --max-requests-per-second 50",
 		newListOrganizations(),
-		connected(&cobra.Command{Use: "show ID", Short: "Show an organization"}, showOrganization),
-		connected(&cobra.Command{Use: "create ID", Short: "Create an organization, and show its admin's key once"}, createOrganization),
+		atHome(&cobra.Command{Use: "show ID", Short: "Show an organization"}, showOrganization),
+		atHome(&cobra.Command{Use: "create ID", Short: "Create an organization, and show its admin's key once"}, createOrganization),
 		newPutOrganization(),
+		newDeleteOrganization(),
 	)
+}
+
+// atHome is connected for a command that names its own organization. It stays out of any other, so that
+// with EVENTAIL_ORGANIZATION set it can still create that tenant, or follow its deletion.
+func atHome(command *cobra.Command, run action) *cobra.Command {
+	return connected(command, func(ctx context.Context, s session, args []string) error {
+		s.server.Organization = ""
+		s.Client = s.server.Client()
+		return run(ctx, s, args)
+	})
 }
 
 func newListOrganizations() *cobra.Command {
 	var prefix string
-	command := connected(&cobra.Command{Use: "list", Short: "List organizations and their limits"},
+	command := atHome(&cobra.Command{Use: "list", Short: "List organizations and their limits"},
 		func(ctx context.Context, s session, _ []string) error {
 			return organizationTable.Print(s.Printer, s.Organizations.List(ctx, prefix))
 		})
@@ -71,10 +82,33 @@ func newPutOrganization() *cobra.Command {
 	allowEmpty(command, "name")
 	addLimitFlags(command, &change.Limits)
 	p.addPutFlags(command)
-	return connected(command, func(ctx context.Context, s session, args []string) error {
+	return atHome(command, func(ctx context.Context, s session, args []string) error {
 		if command.Flag("name").Changed {
 			change.Name = &name
 		}
 		return s.record(conditionalPut(s.Organizations, p).Put(ctx, args[0], change))
 	})
+}
+
+func newDeleteOrganization() *cobra.Command {
+	var (
+		p    precondition
+		wait bool
+	)
+	command := atHome(&cobra.Command{
+		Use:   "delete ID",
+		Short: "Delete an organization, and erase all that it stored",
+		Long: `Delete an organization, and erase all that it stored. It can't be undone.
+Its keys, tokens, streams and webhooks end at once. Its id is free again once the erasure is done.`,
+		Example: "  eventail organizations delete acme --wait",
+	}, func(ctx context.Context, s session, args []string) error {
+		erasure, err := ifMatch(s.Organizations, p).Delete(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return s.showErasure(ctx, erasure, wait)
+	})
+	p.addIfMatchFlag(command)
+	addWaitFlag(command, &wait)
+	return command
 }

@@ -23,6 +23,8 @@ type tally struct {
 	Events  int    `json:"events"`
 	FirstID string `json:"firstId,omitempty"`
 	LastID  string `json:"lastId,omitempty"`
+	// Erased counts the events that were left out.
+	Erased int `json:"erased,omitzero"`
 
 	started  time.Time
 	lastLine int
@@ -53,11 +55,15 @@ func (o *publishOptions) publishFile(ctx context.Context, s session) error {
 			progress.Clear()
 			return fmt.Errorf("%w\n%s", err, t.describe(rerun))
 		}
+		t.Erased += batch.Erased
 		progress.Show(t.Events)
 	}
 	progress.Clear()
 	if t.earlier > 0 {
 		s.Note("Going by their times, an earlier run recorded %d of these, which were not repeated. --again repeats them.", t.earlier)
+	}
+	if t.Erased > 0 {
+		s.Note("Left out %s whose data is erased.", countEvents(t.Erased))
 	}
 	return s.Result(t, "Published %s.", countEvents(t.Events))
 }

@@ -103,9 +103,9 @@ func (s session) warn(sub eventail.Subscription) {
 
 func newCreateSubscription() *cobra.Command {
 	var (
-		o        settings
-		disabled bool
-		key      string
+		o          settings
+		disabled   bool
+		key, owner string
 	)
 	command := connected(&cobra.Command{
 		Use:   "create",
@@ -126,12 +126,16 @@ func newCreateSubscription() *cobra.Command {
 			o.Secret = created.generate()
 		}
 		o.Active = new(!disabled)
+		if owner != "" {
+			o.PrincipalID = &owner
+		}
 		created.Subscription, err = withKey(s.Subscriptions, key).Create(ctx, o.NewSubscription)
 		s.warn(created.Subscription)
 		return s.record(created, o.pointAtMistake(err))
 	})
 	o.addFlags(command)
 	command.Flags().BoolVar(&disabled, "disabled", false, "create it switched off")
+	command.Flags().StringVar(&owner, "owner", "", "the `id` of the principal that owns it (default your own, or with --organization its admin)")
 	addIdempotencyFlag(command, &key)
 	require(command, "type")
 	return command

@@ -22,7 +22,11 @@ var typeTable = output.Table[eventail.EventType]{
 		} else if string(t.Schema) == "null" {
 			schema = ""
 		}
-		return []string{t.Type, t.Status, schema, output.Shorten(t.Description, 80)}
+		status := t.Status
+		if t.Internal {
+			status += ", internal"
+		}
+		return []string{t.Type, status, schema, output.Shorten(t.Description, 80)}
 	},
 }
 

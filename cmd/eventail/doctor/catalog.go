@@ -42,6 +42,9 @@ func (e *exam) addType(ctx context.Context) error {
 	if errors.Is(err, eventail.ErrPreconditionFailed) {
 		return nil
 	}
+	if reasonOf(err) == "platform_catalog" {
+		return skipped("the platform's catalog is strict, and lacks " + eventType + "\nWith a key of the platform, and in no tenant, run: " + importCommand)
+	}
 	if err != nil {
 		return explained{fmt.Errorf("add %s to the catalog: %w", eventType, err), "the catalog's size, and the state table"}
 	}

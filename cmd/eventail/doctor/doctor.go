@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
 )
 
@@ -17,7 +18,7 @@ var indent = strings.Repeat(" ", 24)
 
 // Options say what to check.
 type Options struct {
-	URL, Key string
+	locate.Server
 	// WebhookURL, unless empty, is sent two webhooks, signed with WebhookSecret or else a random one.
 	WebhookURL, WebhookSecret string
 	// Patience is how long each check may take.

@@ -48,7 +48,7 @@ func newExam(options Options) *exam {
 		Options: options,
 		passed:  map[string]bool{},
 		// A retry would hide a fault.
-		client: eventail.New(options.URL, options.Key, eventail.WithRetries(0), eventail.WithTimeout(options.Patience)),
+		client: options.Client(eventail.WithRetries(0), eventail.WithTimeout(options.Patience)),
 		// It holds what a gateway is likely to mangle in a path.
 		executionID: "doctor:" + rand.Text() + "/a#b?c",
 	}
@@ -79,6 +79,12 @@ func (e *exam) health(ctx context.Context) error {
 func (e *exam) key(ctx context.Context) error {
 	me, err := e.client.Me(ctx)
 	e.grant = access.Grant{Permissions: me.Permissions, Scope: access.Scope{Namespace: me.Namespace, NamespacePrefix: me.NamespacePrefix}}
+	if err == nil && e.Organization != "" && me.Organization != e.Organization {
+		return explained{
+			fmt.Errorf("the request was made in %s, not in %s", me.Organization, e.Organization),
+			"whether a proxy drops the Eventail-Organization header, and the server's version",
+		}
+	}
 	return err
 }
 

@@ -27,6 +27,8 @@ func suspectFor(c check, err error) string {
 		return "the proxy or firewall in front of the server, since this answer is not Eventail's"
 	case refusal.Reason == "key_expired":
 		return `the key's expiry; "eventail keys create" makes another`
+	case refusal.Reason == "organization_missing":
+		return `--organization and EVENTAIL_ORGANIZATION; "eventail organizations list" shows the ids`
 	case refusal.Status == http.StatusUnauthorized:
 		return "the API key, and whether a proxy drops the Authorization header"
 	case refusal.Status == http.StatusForbidden:

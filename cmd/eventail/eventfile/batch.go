@@ -19,6 +19,8 @@ const (
 // A Batch is a run of events that one request could hold.
 type Batch struct {
 	Entries []Entry
+	// Erased counts the exported events that were left out because they are erased. Published, they would look like real ones.
+	Erased int
 	// full says that the batch ends here whatever is added to the file.
 	full bool
 }
@@ -28,8 +30,8 @@ type Batch struct {
 func Batches(file io.Reader, seed string) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		var (
-			entries []Entry
-			size    int
+			batch Batch
+			size  int
 		)
 		running := sha256.New()
 		running.Write(fmt.Appendf(nil, "%q", seed))
@@ -41,18 +43,23 @@ func Batches(file io.Reader, seed string) iter.Seq2[Batch, error] {
 				yield(Batch{}, err)
 				return
 			}
+			if entry.erased {
+				batch.Erased++
+				continue
+			}
 			running.Write(entry.JSON)
 			running.Sum(entry.history[:0])
-			entries, size = append(entries, entry), size+len(entry.JSON)
-			if len(entries) == batchEvents || size >= batchBytes {
-				if !yield(Batch{entries, true}, nil) {
+			batch.Entries, size = append(batch.Entries, entry), size+len(entry.JSON)
+			batch.full = len(batch.Entries) == batchEvents || size >= batchBytes
+			if batch.full {
+				if !yield(batch, nil) {
 					return
 				}
-				entries, size = nil, 0
+				batch, size = Batch{}, 0
 			}
 		}
-		if len(entries) > 0 {
-			yield(Batch{entries, false}, nil)
+		if len(batch.Entries) > 0 || batch.Erased > 0 {
+			yield(batch, nil)
 		}
 	}
 }

@@ -4,13 +4,14 @@ import "bytes"
 
 // asDraft drops the id and recordedAt of an event that Eventail wrote out, so that it can be published anew. Any other
 // id stays, to be refused: it is the user's own, and would be lost. The object is valid and compact.
-func asDraft(object []byte) ([]byte, error) {
+// It also reports whether the event was written out after its erasure.
+func asDraft(object []byte) (draft []byte, erased bool, err error) {
 	if !bytes.Contains(object, []byte(`"recordedAt":`)) {
-		return object, nil
+		return object, false, nil
 	}
 	decoder := newDecoder(bytes.NewBuffer(object))
 	if _, err := decoder.ReadToken(); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	var kept [][]byte
 	hasID, hasTime := false, false
@@ -18,7 +19,7 @@ func asDraft(object []byte) ([]byte, error) {
 		start := decoder.InputOffset()
 		for range 2 { // the name and the value
 			if err := decoder.SkipValue(); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 		}
 		switch member := bytes.TrimPrefix(object[start:decoder.InputOffset()], []byte(",")); {
@@ -26,12 +27,14 @@ func asDraft(object []byte) ([]byte, error) {
 			hasID = true
 		case bytes.HasPrefix(member, []byte(`"recordedAt":`)):
 			hasTime = true
+		case string(member) == `"erased":true`:
+			erased = true
 		default:
 			kept = append(kept, member)
 		}
 	}
 	if !hasID || !hasTime {
-		return object, nil
+		return object, false, nil
 	}
-	return append(append([]byte("{"), bytes.Join(kept, []byte(","))...), '}'), nil
+	return append(append([]byte("{"), bytes.Join(kept, []byte(","))...), '}'), erased, nil
 }

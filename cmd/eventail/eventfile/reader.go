@@ -35,6 +35,8 @@ type Entry struct {
 	JSON []byte
 	// Line is where it starts, from 1.
 	Line int
+	// erased marks an exported event that has lost its data.
+	erased bool
 	// history is a hash of every event up to and with this one.
 	history [sha256.Size]byte
 }
@@ -119,13 +121,14 @@ func (r *reader) next() (Entry, error) {
 		return Entry{}, fmt.Errorf(`line %d: an event must be a JSON object, such as {"type":"job.done"}`, line)
 	}
 	value = value.Clone()
+	erased := false
 	if err = value.Compact(); err == nil {
-		value, err = asDraft(value)
+		value, erased, err = asDraft(value)
 	}
 	if err != nil {
 		return Entry{}, fmt.Errorf("line %d: %w", line, err)
 	}
-	return Entry{JSON: value, Line: line}, nil
+	return Entry{JSON: value, Line: line, erased: erased}, nil
 }
 
 // atFrame reports whether the next token belongs to what holds the events.

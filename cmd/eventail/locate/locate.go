@@ -1,4 +1,4 @@
-// Package locate finds the server that a command talks to, and the key to show it.
+// Package locate finds the server that a command talks to, the key to show it, and the organization to act in.
 //
 // A key that is found in a data folder goes only to the server that has that folder open.
 package locate
@@ -16,6 +16,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	eventail "github.com/eventail-dev/eventail/sdk/go"
 	"github.com/eventail-dev/eventail/shared/repair"
 )
 
@@ -31,29 +34,53 @@ const (
 var errNoServer = errors.New(`found no server: start one with "eventail serve", or set EVENTAIL_URL and EVENTAIL_API_KEY`)
 
 // A Server is a base URL and an API key for it.
-type Server struct{ URL, Key string }
+type Server struct {
+	URL, Key string
+	// Organization, unless empty, is the one to act in, in place of the key's own.
+	Organization string
+}
 
-// Find takes what the environment gives, and the rest from the local server.
-func Find(warnings io.Writer) (Server, error) {
+// Client returns a client of the server, which acts in its Organization.
+func (s Server) Client(options ...eventail.Option) *eventail.Client {
+	client := eventail.New(s.URL, s.Key, options...)
+	if s.Organization == "" {
+		return client
+	}
+	return client.Organization(s.Organization)
+}
+
+// Find returns the server for a command that has been through [AddOrganizationFlag].
+func Find(command *cobra.Command) (Server, error) {
+	id, err := organization(command)
+	if err != nil {
+		return Server{}, err
+	}
+	server, err := findServer(command.ErrOrStderr())
+	server.Organization = id
+	return server, err
+}
+
+// findServer takes what the environment gives, and the rest from the local server.
+func findServer(warnings io.Writer) (Server, error) {
 	url := strings.TrimRight(strings.TrimSpace(os.Getenv("EVENTAIL_URL")), "/")
 	key, keyIsSet := os.LookupEnv("EVENTAIL_API_KEY")
 	key = strings.TrimSpace(key)
 	if url != "" && key != "" {
-		return Server{url, key}, nil
+		return Server{URL: url, Key: key}, nil
 	}
 	folder, localURL, err := localServer()
 	switch {
 	case url != "" && url != localURL:
 		return Server{}, errors.New("EVENTAIL_URL is not the local server's, so set EVENTAIL_API_KEY too")
 	case errors.Is(err, errNoServer) && key != "":
-		return Server{"http://" + DefaultAddress, key}, nil
+		return Server{URL: "http://" + DefaultAddress, Key: key}, nil
 	case err != nil:
 		return Server{}, err
 	case url == "" && !isLoopback(localURL):
 		// A folder can come with a download, so it doesn't get to send anything off this machine.
 		return Server{}, fmt.Errorf("the server of %s is not on loopback: to use it, set EVENTAIL_URL=%q", folder, localURL)
 	case key != "":
-		return Server{localURL, key}, nil
+		return Server{URL: localURL, Key: key}, nil
 	}
 	text, err := os.ReadFile(filepath.Join(folder, KeyFile))
 	if err != nil {
@@ -63,7 +90,7 @@ func Find(warnings io.Writer) (Server, error) {
 		// Scripts clear a variable this way, so it can't be refused. But one may have meant to use a narrow key.
 		fmt.Fprintln(warnings, "Warning: EVENTAIL_API_KEY is empty, so this command uses the local admin's key.")
 	}
-	return Server{localURL, strings.TrimSpace(string(text))}, nil
+	return Server{URL: localURL, Key: strings.TrimSpace(string(text))}, nil
 }
 
 // localServer doesn't look past a data folder whose server is down: the last server may be another project's.

@@ -99,7 +99,7 @@ func (p Printer) Record(value any) error {
 	return columns.Flush()
 }
 
-// RecordWithETag is Record with a last field, etag, unless that is empty. The value must have a field of its own.
+// RecordWithETag is Record with a last field, etag, unless that is empty.
 func (p Printer) RecordWithETag(value any, etag string) error {
 	if etag == "" {
 		return p.Record(value)
@@ -108,7 +108,11 @@ func (p Printer) RecordWithETag(value any, etag string) error {
 	if err != nil {
 		return err
 	}
-	text = append(bytes.TrimSuffix(text, []byte("}")), `,"etag":`...)
+	text = bytes.TrimSuffix(text, []byte("}"))
+	if string(text) != "{" {
+		text = append(text, ',')
+	}
+	text = append(text, `"etag":`...)
 	text, err = jsontext.AppendQuote(text, etag)
 	if err != nil {
 		return err

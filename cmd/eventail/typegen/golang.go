@@ -33,7 +33,7 @@ func (m *Model) Go(packageName string) ([]byte, error) {
 		}
 		body.line("%s = %q", e.constant(), e.wire)
 	}
-	body.line(")\n\n// Types decodes an event's data into the type of the same name.\nvar Types = eventail.Types{")
+	body.line(")\n\n// Types decodes an event's data into the type of the same name, or gives eventail.Erased for an erased event.\nvar Types = eventail.Types{")
 	for _, e := range m.events {
 		body.line("%s: eventail.As[%s],", e.constant(), e.name)
 	}

@@ -40,7 +40,8 @@ func (m *Model) Python() []byte {
 		body.line("    type: %s[%s]\n    data: %s", body.use("Literal"), pyText(e.wire), e.name)
 	}
 	body.line("\n\nEvent: %s = (\n    %s\n)", body.use("TypeAlias"), strings.Join(mapped(m.events, (*eventType).envelope), "\n    | "))
-	body.line(`"""Any event of the catalog, as in eventail.Client[Event]() and eventail.Verifier[Event](secret)."""`)
+	body.line(`"""Any event of the catalog, as in eventail.Client[Event]() and eventail.Verifier[Event](secret).`)
+	body.line(`An erased event's data is None, which eventail.Client[Event | eventail.ErasedEvent]() allows for."""`)
 
 	var file source
 	file.line("# %s\n\nfrom typing import %s\n\nimport eventail", header, strings.Join(slices.Sorted(maps.Keys(body.typing)), ", "))

@@ -16,7 +16,8 @@ var (
 func (m *Model) TypeScript() []byte {
 	var f source
 	f.line("// %s\n", header)
-	f.line("/** Each event type's data, as in `new Eventail<Events>()` and `verify<Events>(…)`. */\nexport interface Events {")
+	f.line("/**\n * Each event type's data, as in `new Eventail<Events>()` and `verify<Events>(…)`.")
+	f.line(" * An erased event's is null, which `Erasable<Events>` allows for.\n */\nexport interface Events {")
 	for _, e := range m.events {
 		doc := tsInert.Replace(oneLine(e.doc))
 		if e.obsolete {

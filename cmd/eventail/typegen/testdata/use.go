@@ -40,6 +40,12 @@ func main() {
 	}
 }
 
+func init() {
+	data, err := Types.Decode(eventail.Event{Type: "job.completed", Data: []byte("null"), Erased: true})
+	check(err)
+	_ = data.(eventail.Erased)
+}
+
 func check(err error) {
 	if err != nil {
 		panic(err)

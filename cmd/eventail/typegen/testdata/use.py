@@ -25,4 +25,12 @@ def read(client: eventail.Client[Event]) -> None:
         show(event)
 
 
+def read_erasable(client: eventail.Client[Event | eventail.ErasedEvent]) -> None:
+    for event in client.events.iterate():
+        if event["type"] == "job.completed":
+            # MISTAKE print(event["data"]["rows"])
+            if event["data"] is not None:
+                assert_type(event["data"]["rows"], int)
+
+
 assert get_args(get_type_hints(Text)["choice"]) == ('"]; INJECTED #\n\\', "`${INJECTED}`\u2028\a\U0001f600")

@@ -1,4 +1,4 @@
-import { Eventail } from "eventail";
+import { type Erasable, Eventail } from "eventail";
 import type { Events } from "./events.js";
 
 const client = new Eventail<Events>();
@@ -23,6 +23,11 @@ for await (const event of client.events.iterate()) {
     case "webhook.test":
       event.data.subscriptionId satisfies string;
   }
+}
+for await (const event of new Eventail<Erasable<Events>>().events.iterate()) {
+  if (event.type !== "job.completed") continue;
+  // MISTAKE event.data.rows;
+  if (event.data) event.data.rows satisfies number;
 }
 await client.events.publish({ type: "text", data: { choice: '"]; INJECTED #\n\\' } });
 // MISTAKE await client.events.publish({ type: "subscription.exited", data: { customerId: "c", plan: "p", reason: "bored" } });
