@@ -1,6 +1,6 @@
 //go:build readme || standins
 
-// Package readme_test follows the README as a newcomer would. It needs bash, make and curl.
+// Package readme_test follows the README, and then the page on tenants, as a newcomer would. It needs bash, make and curl.
 package readme_test
 
 import (
@@ -26,7 +26,7 @@ type step struct {
 
 func TestTheWalkThroughWorksInAFreshCheckout(t *testing.T) {
 	checkout := harness.FreshCheckout(t)
-	steps := readSteps(t, filepath.Join(checkout, "README.md"))
+	steps := readSteps(t, readPage(t, checkout, "README.md"), 7)
 	install, quickStart, walk, tidyUp := steps[0], steps[1], steps[2:len(steps)-1], steps[len(steps)-1]
 	// `make test` is checked to exist but not run, since the run that this test is part of covers it.
 	if !regexp.MustCompile(`^make dev +#.*\nmake test +#.*\n$`).MatchString(quickStart.commands) {
@@ -65,6 +65,13 @@ func TestTheWalkThroughWorksInAFreshCheckout(t *testing.T) {
 	for _, s := range afterRestart {
 		follow(s)
 	}
+
+	tenantsWalk, _, _ := strings.Cut(readPage(t, checkout, "docs/tenants.md"), "## In your code")
+	user = openTerminal(t, checkout)
+	for _, s := range readSteps(t, tenantsWalk, 6) {
+		follow(s)
+	}
+	user.run(t, "wait")
 }
 
 // gitHubSteps publishes a real payload with curl, as a type that the walk-through's subscription takes.
@@ -81,22 +88,26 @@ func gitHubSteps(path string) (publish step, reads []step) {
 	return publish, reads
 }
 
-func readSteps(t *testing.T, path string) (steps []step) {
-	readme, err := os.ReadFile(path)
+func readPage(t *testing.T, checkout, name string) string {
+	page, err := os.ReadFile(filepath.Join(checkout, name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(string(readme), -1) {
+	return string(page)
+}
+
+func readSteps(t *testing.T, page string, atLeast int) (steps []step) {
+	for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		switch language, text := block[1], block[2]; {
 		case language == "sh":
 			steps = append(steps, step{commands: text})
 		case language == "text" && len(steps) > 0:
 			steps[len(steps)-1].shown = strings.Split(text, "\n")
 		default:
-			t.Fatalf("the README has a block that this test can't check:\n%s", block[0])
+			t.Fatalf("the page has a block that this test can't check:\n%s", block[0])
 		}
 	}
-	if len(steps) < 7 {
+	if len(steps) < atLeast {
 		t.Fatalf("found only %d blocks of commands", len(steps))
 	}
 	return steps
