@@ -19,13 +19,22 @@ const (
 	DeliveryFailed    = "failed"
 )
 
+// The FailureReason of a [Delivery]. A later server may have others.
+const (
+	FailureExhausted    = "retries_exhausted"
+	FailureInactive     = "subscription_inactive"
+	FailureNotPermitted = "not_permitted"
+	FailureExpired      = "event_expired"
+	FailureErased       = "event_erased"
+)
+
 // A Delivery is the state of one event at one subscription.
 type Delivery struct {
 	EventID        string     `json:"eventId"`
 	EventType      string     `json:"eventType"`
 	SubscriptionID string     `json:"subscriptionId"`
 	Status         string     `json:"status"`
-	FailureReason  string     `json:"failureReason,omitempty"` // such as "retries_exhausted" or "event_erased"
+	FailureReason  string     `json:"failureReason,omitempty"`
 	Attempts       int        `json:"attempts"`
 	NextAttemptAt  *time.Time `json:"nextAttemptAt"`         // nil unless it is pending
 	LastAttempt    *Attempt   `json:"lastAttempt,omitempty"` // nil if it failed before any attempt

@@ -21,7 +21,7 @@ var table = outbox.Table{Name: "orders", PartitionKey: "pk", SortKey: "sk", TTL:
 func TestAnItemHoldsItsEventsAsIngestReadsThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const data = `{"b":1.10,"a":"<&>"}`
-		events := []eventail.Draft{{Type: "a", Data: json.RawMessage(data)}, {Type: "b", IdempotencyKey: "mine"}}
+		events := []eventail.Draft{{Type: "a", Data: json.RawMessage(data)}, {Type: "b", IdempotencyKey: "mine", Organization: new("acme")}}
 		seen := map[string]bool{}
 		for range 2 {
 			step, err := table.Put(events...)
@@ -31,7 +31,7 @@ func TestAnItemHoldsItsEventsAsIngestReadsThem(t *testing.T) {
 			text := func(name string) string { return step.Put.Item[name].(*types.AttributeValueMemberS).Value }
 			drafts, err := event.ParseBatch([]byte(text(ingestedge.Attribute)))
 			if err != nil || len(drafts) != 2 || string(drafts[0].Data) != data || !drafts[0].OccurredAt.Equal(time.Now()) ||
-				drafts[1].IdempotencyKey != "mine" || drafts[1].OccurredAt != nil {
+				drafts[1].IdempotencyKey != "mine" || drafts[1].OccurredAt != nil || drafts[0].Organization != "" || drafts[1].Organization != "acme" {
 				t.Fatalf("got %s and %v", text(ingestedge.Attribute), err)
 			}
 			expires := step.Put.Item["expires"].(*types.AttributeValueMemberN).Value
@@ -49,10 +49,11 @@ func TestAnItemHoldsItsEventsAsIngestReadsThem(t *testing.T) {
 func TestWhatCouldNotBePublishedIsRefusedBeforeTheTransaction(t *testing.T) {
 	large := eventail.Draft{Type: "a", Data: strings.Repeat("x", 200<<10)}
 	for want, events := range map[string][]eventail.Draft{
-		"at least one event": nil,
-		"events[1]: type":    {{Type: "a"}, {Type: "a b"}},
-		"unsupported type":   {{Type: "a", Data: func() {}}},
-		"one item holds":     {large, large},
+		"at least one event":      nil,
+		"events[1]: type":         {{Type: "a"}, {Type: "a b"}},
+		"events[0]: organization": {{Type: "a", Organization: new("")}},
+		"unsupported type":        {{Type: "a", Data: func() {}}},
+		"one item holds":          {large, large},
 	} {
 		if _, err := table.Put(events...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

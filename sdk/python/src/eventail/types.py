@@ -115,6 +115,7 @@ class Delivery(TypedDict):
     nextAttemptAt: str | None
     history: list[Attempt]
     failureReason: NotRequired[str]
+    """Such as "retries_exhausted", or "event_erased" if the event was erased before it arrived."""
     lastAttempt: NotRequired[Attempt]
 
 
