@@ -46,3 +46,20 @@ func TestTwoServersShareOneRate(t *testing.T) {
 	client.PublishBatch(t, slices.Repeat([]object{event}, 300)...)
 	second.Client(client.Key).Post(t, "/v1/events", event).WantError(429, "limits.eventsPerSecond")
 }
+
+func TestAnErasureOnOneServerReachesAnothersCachesAndStreams(t *testing.T) {
+	t.Parallel()
+	first := harness.Start(t, harness.Options{})
+	admin, peer := first.Client(harness.AdminKey), first.StartPeer(t).Client(harness.AdminKey)
+	stream := peer.Stream(t, globalStream)
+	events := admin.PublishBatch(t, inExecution("run"), inExecution("run"))
+	stream.Want(t, events...)
+	harness.WantEvents(t, "the second server's feed", peer.Feed(t, ""), events...)
+
+	awaitErasure(t, admin, startErasure(t, admin.Post(t, "/v1/erasures", object{"eventIds": []string{events[1].ID}})), 1)
+	erased := asErased(events[1])
+	harness.WantEvents(t, "the second server's feed", peer.Feed(t, ""), events[0], erased)
+	harness.WantEvents(t, "the second server's readback", peer.Readback(t, "run"), events[0], erased)
+	peer.WithHeader("Last-Event-ID", events[0].ID).Stream(t, globalStream).Want(t, erased)
+	stream.WantNothingWaiting(t)
+}

@@ -116,30 +116,43 @@ func generateAWS(t *testing.T) {
 	writeFixture(t, "aws.json", d)
 }
 
+func loadDeployment(t *testing.T, fixtures string) (port.Backend, port.Changes) {
+	d := readFixture[deployment](t, fixtures, "aws.json")
+	cfg, resources := standins.New(t)
+	backend, db := awsbackend.New(standins.Intercept(cfg, d.DataKey.replay), resources), dynamodb.NewFromConfig(cfg)
+	for table, rows := range d.Tables {
+		for _, row := range rows {
+			item := map[string]types.AttributeValue{}
+			for name, a := range row {
+				item[name] = a.value()
+			}
+			servicetest.Must(db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: new(resources.Tables[table]), Item: item}))(t)
+		}
+	}
+	for queue, messages := range d.Queues {
+		for _, m := range messages {
+			check(t, backend.Queues.Send(t.Context(), queue, port.Message{Body: m.Body, Group: m.Group}))
+		}
+	}
+	return backend, awsstream.NewChanges(cfg, resources, quiet)
+}
+
 func TestEveryDeploymentOpens(t *testing.T) {
 	if *generateAs != "" {
 		generateAWS(t)
 	}
 	forEachVersion(t, func(t *testing.T, fixtures string) {
-		d := readFixture[deployment](t, fixtures, "aws.json")
-		cfg, resources := standins.New(t)
-		backend, db := awsbackend.New(standins.Intercept(cfg, d.DataKey.replay), resources), dynamodb.NewFromConfig(cfg)
-		for table, rows := range d.Tables {
-			for _, row := range rows {
-				item := map[string]types.AttributeValue{}
-				for name, a := range row {
-					item[name] = a.value()
-				}
-				servicetest.Must(db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: new(resources.Tables[table]), Item: item}))(t)
-			}
-		}
-		for queue, messages := range d.Queues {
-			for _, m := range messages {
-				check(t, backend.Queues.Send(t.Context(), queue, port.Message{Body: m.Body, Group: m.Group}))
-			}
-		}
+		backend, changes := loadDeployment(t, fixtures)
 		want := readFixture[expectations](t, fixtures, "aws-expected.json")
-		newWorld(t, backend, want.clock()).verify(want, awsstream.NewChanges(cfg, resources, quiet))
+		newWorld(t, backend, want.clock()).verify(want, changes)
+	})
+}
+
+func TestEveryDeploymentCanBeErased(t *testing.T) {
+	forEachVersion(t, func(t *testing.T, fixtures string) {
+		backend, _ := loadDeployment(t, fixtures)
+		want := readFixture[expectations](t, fixtures, "aws-expected.json")
+		newWorld(t, backend, want.clock()).verifyErasure(want)
 	})
 }
 

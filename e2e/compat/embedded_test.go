@@ -35,24 +35,35 @@ func generateEmbedded(t *testing.T) {
 	check(t, file.Close())
 }
 
+func unpackFolder(t *testing.T, fixtures string) (dir string) {
+	dir = t.TempDir()
+	archive := servicetest.Must(zip.OpenReader(filepath.Join(fixtures, "embedded.zip")))(t)
+	check(t, os.CopyFS(dir, archive))
+	check(t, archive.Close())
+	return dir
+}
+
 func TestEveryDataFolderOpens(t *testing.T) {
 	if *generateAs != "" {
 		generateEmbedded(t)
 	}
 	forEachVersion(t, func(t *testing.T, fixtures string) {
-		dir := t.TempDir()
-		archive := servicetest.Must(zip.OpenReader(filepath.Join(fixtures, "embedded.zip")))(t)
-		check(t, os.CopyFS(dir, archive))
-		check(t, archive.Close())
-
 		want := readFixture[expectations](t, fixtures, "embedded-expected.json")
 		clock := want.clock()
-		store := openFolder(t, dir, clock)
+		store := openFolder(t, unpackFolder(t, fixtures), clock)
 		w := newWorld(t, store.Backend(), clock)
 		w.verify(want, store.Changes())
 		if again := w.ask(exchange{Key: want.Exchanges[0].Key, Request: "POST /v1/organizations", Body: `{"id":"last"}`}); again.Status != 409 {
 			t.Errorf("creating the organization in Pebble's log again got %d, want 409", again.Status)
 		}
+	})
+}
+
+func TestEveryDataFolderCanBeErased(t *testing.T) {
+	forEachVersion(t, func(t *testing.T, fixtures string) {
+		want := readFixture[expectations](t, fixtures, "embedded-expected.json")
+		clock := want.clock()
+		newWorld(t, openFolder(t, unpackFolder(t, fixtures), clock).Backend(), clock).verifyErasure(want)
 	})
 }
 
