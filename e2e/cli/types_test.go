@@ -45,13 +45,14 @@ func TestACatalogGoesFromAFileToAServerAndBack(t *testing.T) {
 	sh, _ := newOrg(t)
 	sh.piping(file+`{"type":"bad","schema":{"type":"text"}}`).fails(1, "types import -", "nothing was imported", "schema.type")
 	wantLines(t, sh.ok("types list --json"), 3)
-	file += `{"type":"bare","status":"retired"}`
+	file += `{"type":"bare","status":"retired","internal":true,"example":{"n":1.10}}`
 	sh.piping(file).ok("types import -")
-	sh.ok("types list", "job.completed", "A job ran to its end.", "retired", "built in")
+	sh.ok("types list", "job.completed", "A job ran to its end.", "retired, internal", "built in")
 	sh.ok("types show job.failed", `"required":["error"]`)
 
 	elsewhere, _ := newOrg(t)
 	elsewhere.piping(sh.ok("types list --json")).ok("types import -", "Imported 11")
+	elsewhere.ok("types show bare --json", `"example":{"n":1.10}`, `"internal":true`)
 	for _, language := range []string{"go", "typescript", "python"} {
 		generate := "types generate --lang " + language
 		fromFile := newShell(t).piping(file).ok(generate+" --file -", "JobCompleted", "WebhookTest")

@@ -82,7 +82,10 @@ func importTypes(ctx context.Context, s session, file string, p precondition) er
 		return usage.Errorf("--if-match needs a file of one type, and this has %d", len(types))
 	}
 	for i, t := range types {
-		definition := eventail.TypeDefinition{Description: t.Description, Status: t.Status, Schema: []byte(t.Schema)}
+		definition := eventail.TypeDefinition{Description: t.Description, Status: t.Status, Schema: []byte(t.Schema), Internal: t.Internal}
+		if t.Example != "" {
+			definition.Example = []byte(t.Example)
+		}
 		if _, err := conditionalPut(s.EventTypes, p).Put(ctx, t.Name, definition); err != nil {
 			return fmt.Errorf("%d of %d types were imported: %s: %w", i, len(types), t.Name, err)
 		}

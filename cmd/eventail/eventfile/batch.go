@@ -1,10 +1,12 @@
 package eventfile
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/eventail-dev/eventail/shared/event"
 )
@@ -32,12 +34,14 @@ func Batches(file io.Reader, seed string) iter.Seq2[Batch, error] {
 		var (
 			batch Batch
 			size  int
+			mixed bool // an event so far has named its organization
 		)
 		running := sha256.New()
 		running.Write(fmt.Appendf(nil, "%q", seed))
 		for entry, err := range Entries(file) {
+			var draft event.Draft
 			if err == nil {
-				err = entry.check()
+				draft, err = entry.parse()
 			}
 			if err != nil {
 				yield(Batch{}, err)
@@ -49,6 +53,13 @@ func Batches(file io.Reader, seed string) iter.Seq2[Batch, error] {
 			}
 			running.Write(entry.JSON)
 			running.Sum(entry.history[:0])
+			mixed = mixed || draft.Organization != ""
+			if mixed && draft.IdempotencyKey == "" {
+				if err := entry.addKey(); err != nil {
+					yield(Batch{}, err)
+					return
+				}
+			}
 			batch.Entries, size = append(batch.Entries, entry), size+len(entry.JSON)
 			batch.full = len(batch.Entries) == batchEvents || size >= batchBytes
 			if batch.full {
@@ -64,9 +75,24 @@ func Batches(file io.Reader, seed string) iter.Seq2[Batch, error] {
 	}
 }
 
-func (e Entry) check() error {
-	if _, err := event.ParseDraft(e.JSON); err != nil {
+func (e *Entry) parse() (event.Draft, error) {
+	draft, err := event.ParseDraft(e.JSON)
+	if err != nil {
+		return draft, fmt.Errorf("line %d: %w", e.Line, err)
+	}
+	return draft, nil
+}
+
+// addKey gives the event an idempotency key of its own, in place of a blank one. A file that mixes organizations
+// needs them, because each log knows a request's key only with its own share: a longer request that adds only
+// another organization's events is no conflict, so [Batch.Send] would record again what a later request had held.
+func (e *Entry) addKey() error {
+	const name = `"idempotencyKey":`
+	all, err := members(e.JSON)
+	if err != nil {
 		return fmt.Errorf("line %d: %w", e.Line, err)
 	}
+	all = slices.DeleteFunc(all, func(member []byte) bool { return bytes.HasPrefix(member, []byte(name)) })
+	e.JSON = objectOf(append(all, fmt.Appendf(nil, `%s"file-%x"`, name, e.history[:16])))
 	return nil
 }

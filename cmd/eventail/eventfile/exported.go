@@ -9,20 +9,14 @@ func asDraft(object []byte) (draft []byte, erased bool, err error) {
 	if !bytes.Contains(object, []byte(`"recordedAt":`)) {
 		return object, false, nil
 	}
-	decoder := newDecoder(bytes.NewBuffer(object))
-	if _, err := decoder.ReadToken(); err != nil {
+	all, err := members(object)
+	if err != nil {
 		return nil, false, err
 	}
 	var kept [][]byte
 	hasID, hasTime := false, false
-	for decoder.PeekKind() != '}' {
-		start := decoder.InputOffset()
-		for range 2 { // the name and the value
-			if err := decoder.SkipValue(); err != nil {
-				return nil, false, err
-			}
-		}
-		switch member := bytes.TrimPrefix(object[start:decoder.InputOffset()], []byte(",")); {
+	for _, member := range all {
+		switch {
 		case bytes.HasPrefix(member, []byte(`"id":"evt_`)):
 			hasID = true
 		case bytes.HasPrefix(member, []byte(`"recordedAt":`)):
@@ -36,5 +30,5 @@ func asDraft(object []byte) (draft []byte, erased bool, err error) {
 	if !hasID || !hasTime {
 		return object, false, nil
 	}
-	return append(append([]byte("{"), bytes.Join(kept, []byte(","))...), '}'), erased, nil
+	return objectOf(kept), erased, nil
 }
