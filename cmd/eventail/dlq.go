@@ -11,8 +11,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/repair"
 )
@@ -58,7 +60,8 @@ func newDLQList() *cobra.Command {
 		RunE:  o.run,
 	}
 	o.addFlags(command)
-	command.Flags().IntVar(&o.limit, "limit", 100, "the most messages to show from each queue")
+	command.Flags().IntVar(&o.limit, "limit", 100, "the most messages to read from each queue")
+	addOrgFlag(command, "of those, show only the ones of the organization with this `id`")
 	command.Flags().BoolVar(&o.asJSON, "json", false, "print a JSON array")
 	return command
 }
@@ -67,18 +70,27 @@ func (o *listOptions) run(command *cobra.Command, args []string) error {
 	if o.limit < 1 || o.limit > maxListLimit {
 		return usage.Errorf("--limit: %d is not from 1 to %d", o.limit, maxListLimit)
 	}
+	org, err := locate.Organization(command)
+	if err != nil {
+		return err
+	}
 	queues := port.DeadLetterQueues
 	if len(args) > 0 {
 		queues = []port.Queue{port.Queue(args[0])}
 	}
 	var letters []repair.DeadLetter
-	err := o.operate(command, func(ctx context.Context, operator repair.Operator) error {
+	err = o.operate(command, func(ctx context.Context, operator repair.Operator) error {
 		for _, queue := range queues {
 			result, err := operator.Do(ctx, repair.Request{Action: repair.List, Queue: queue, Limit: o.limit})
 			if err != nil {
 				return err
 			}
-			letters = append(letters, result.DeadLetters...)
+			shown := lettersOf(org, result.DeadLetters)
+			letters = append(letters, shown...)
+			if queue == port.Rejected && len(shown) < len(result.DeadLetters) {
+				command.PrintErrf("%s has more, under the organizations of the principals that sent them, and those may hold events for %s\n",
+					queue, output.Escape(org))
+			}
 			if len(result.DeadLetters) == o.limit {
 				command.PrintErrf("%s may hold more: raise --limit to see them\n", queue)
 			}
@@ -96,6 +108,17 @@ func (o *listOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	return say(command, "%s", text)
+}
+
+// lettersOf keeps the letters of one organization, or all for "". Each then names its organization by the id that users know.
+func lettersOf(org string, all []repair.DeadLetter) (kept []repair.DeadLetter) {
+	for _, letter := range all {
+		letter.Org = access.OrgID(letter.Org)
+		if org == "" || org == letter.Org {
+			kept = append(kept, letter)
+		}
+	}
+	return kept
 }
 
 func printDeadLetters(out io.Writer, letters []repair.DeadLetter) error {
@@ -136,10 +159,18 @@ func newDLQRedrive() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "redrive exhausted|poisoned|rejected",
 		Short: "Put dead letters back to work",
+		Long:  "Put dead letters back to work: those of every organization, or of one subscription.",
 		Args:  cobra.MatchAll(cobra.ExactArgs(1), deadLetterQueues),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := usage.RefuseEmpty(command, "subscription"); err != nil {
 				return err
+			}
+			org, err := locate.Organization(command)
+			if err != nil {
+				return err
+			}
+			if org != "" && request.Subscription == "" {
+				return usage.Errorf("this would redrive every organization's letters: give --subscription, or unset EVENTAIL_ORGANIZATION")
 			}
 			request.Queue = port.Queue(args[0])
 			result, err := o.do(command, request)

@@ -54,7 +54,7 @@ func newRoot() *cobra.Command {
 		Long: `One ordered log of events, read by feed, readback, SSE and signed webhooks.
 
 Commands find a local server and its key by themselves. For another server,
-set EVENTAIL_URL and EVENTAIL_API_KEY. To act in a tenant, give any of them
+set EVENTAIL_URL and EVENTAIL_API_KEY. To act in a tenant, give
 --organization, or set EVENTAIL_ORGANIZATION.`,
 		Example: `  eventail serve
   eventail listen --forward-to localhost:3000/hook

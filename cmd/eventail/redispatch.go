@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/usage"
 	"github.com/eventail-dev/eventail/shared/repair"
 )
 
 type redispatchOptions struct {
 	storageOptions
-	since, until, org string
+	since, until string
 }
 
 func newRedispatch() *cobra.Command {
@@ -31,16 +32,20 @@ A time is RFC 3339, or a duration such as 36h or 2d, which means that long ago.`
 	o.addFlags(command)
 	command.Flags().StringVar(&o.since, "since", "", "the `time` at which the range starts")
 	command.Flags().StringVar(&o.until, "until", "", "the `time` at which it ends (default now)")
-	addOrgFlag(command, &o.org, "", "only the organization with this `id` (default all)")
+	addOrgFlag(command, "only the organization with this `id`, and not all")
 	return command
 }
 
-func (o *redispatchOptions) run(command *cobra.Command, _ []string) (err error) {
-	if err := usage.RefuseEmpty(command, "until", "org"); err != nil {
+func (o *redispatchOptions) run(command *cobra.Command, _ []string) error {
+	if err := usage.RefuseEmpty(command, "until"); err != nil {
+		return err
+	}
+	org, err := locate.Organization(command)
+	if err != nil {
 		return err
 	}
 	now := time.Now()
-	request := repair.Request{Action: repair.Redispatch, Org: o.org, Until: now}
+	request := repair.Request{Action: repair.Redispatch, Org: org, Until: now}
 	request.Since, err = usage.Time("since", o.since, now)
 	if err != nil {
 		return err

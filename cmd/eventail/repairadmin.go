@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/eventail-dev/eventail/cmd/eventail/locate"
 	"github.com/eventail-dev/eventail/cmd/eventail/output"
-	"github.com/eventail-dev/eventail/cmd/eventail/usage"
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/repair"
 )
@@ -36,15 +36,17 @@ It needs the storage and no API key, and works whether or not a server is runnin
 		RunE:    o.run,
 	}
 	o.addFlags(command)
-	addOrgFlag(command, &o.org, access.DefaultOrg, "the organization's `id`")
+	addOrgFlag(command, "the organization's `id`, if not "+access.DefaultOrg)
 	command.Flags().BoolVar(&o.asJSON, "json", false, "print a JSON object")
 	return command
 }
 
 func (o *repairAdminOptions) run(command *cobra.Command, _ []string) error {
-	if err := usage.RefuseEmpty(command, "org"); err != nil {
+	org, err := locate.Organization(command)
+	if err != nil {
 		return err
 	}
+	o.org = cmp.Or(org, access.DefaultOrg)
 	result, err := o.do(command, repair.Request{Action: repair.Admin, Org: o.org})
 	if err != nil {
 		return err

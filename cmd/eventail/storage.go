@@ -41,11 +41,11 @@ func (o *storageOptions) addFlags(command *cobra.Command) {
 		"how long events are kept, as a `duration`; "+setting.Retention+" sets the default")
 }
 
-// addOrgFlag adds --org, which may also be spelt as the client commands spell it.
-func addOrgFlag(command *cobra.Command, id *string, byDefault, help string) {
-	command.Flags().StringVar(id, "org", byDefault, help)
+// addOrgFlag adds --org, which may also be spelt as the client commands spell it. [locate.Organization] reads it.
+func addOrgFlag(command *cobra.Command, help string) {
+	command.Flags().String("org", "", help+"; also --organization or EVENTAIL_ORGANIZATION")
 	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if name == "organization" {
+		if name == locate.OrganizationFlag {
 			return "org"
 		}
 		return pflag.NormalizedName(name)

@@ -66,6 +66,21 @@ func connected(command *cobra.Command, run action) *cobra.Command {
 	return command
 }
 
+// atHome is connected for a command that is the platform's own, such as one that creates a tenant or follows its deletion.
+// It works whatever tenant EVENTAIL_ORGANIZATION names, and refuses --organization, which would seem to narrow it.
+func atHome(command *cobra.Command, run action) *cobra.Command {
+	connected(command, func(ctx context.Context, s session, args []string) error {
+		if command.Flag(locate.OrganizationFlag).Changed {
+			return usage.Errorf("--%s doesn't apply: this command is the platform's, and acts in no tenant", locate.OrganizationFlag)
+		}
+		s.server.Organization = ""
+		s.Client = s.server.Client()
+		return run(ctx, s, args)
+	})
+	command.Flag(locate.OrganizationFlag).Hidden = true
+	return command
+}
+
 func namedArgs(command *cobra.Command, args []string) error {
 	names := strings.Fields(command.Use)[1:]
 	if len(args) < len(names) {

@@ -11,9 +11,6 @@ import (
 	eventail "github.com/eventail-dev/eventail/sdk/go"
 )
 
-// failedByErasure says more than the delivery's last attempt does.
-const failedByErasure = "event_erased"
-
 var deliveryTable = output.Table[eventail.Delivery]{
 	Header: []string{"EVENT", "TYPE", "SUBSCRIPTION", "STATUS", "ATTEMPTS", "NEXT ATTEMPT", "LAST RESULT"},
 	Row: func(d eventail.Delivery) []string {
@@ -21,7 +18,8 @@ var deliveryTable = output.Table[eventail.Delivery]{
 		if d.NextAttemptAt != nil {
 			next = output.Time(*d.NextAttemptAt)
 		}
-		if last := d.LastAttempt; last != nil && d.FailureReason != failedByErasure {
+		// That its event is erased says more than the last attempt does.
+		if last := d.LastAttempt; last != nil && d.FailureReason != eventail.FailureErased {
 			result = output.Shorten(cmp.Or(last.Error, strconv.Itoa(last.StatusCode))+" "+last.Response, dataWidth)
 		}
 		return []string{d.EventID, d.EventType, d.SubscriptionID, d.Status, strconv.Itoa(d.Attempts), next, result}

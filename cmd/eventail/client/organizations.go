@@ -39,16 +39,6 @@ func newOrganizations() *cobra.Command {
 	)
 }
 
-// atHome is connected for a command that names its own organization. It stays out of any other, so that
-// with EVENTAIL_ORGANIZATION set it can still create that tenant, or follow its deletion.
-func atHome(command *cobra.Command, run action) *cobra.Command {
-	return connected(command, func(ctx context.Context, s session, args []string) error {
-		s.server.Organization = ""
-		s.Client = s.server.Client()
-		return run(ctx, s, args)
-	})
-}
-
 func newListOrganizations() *cobra.Command {
 	var prefix string
 	command := atHome(&cobra.Command{Use: "list", Short: "List organizations and their limits"},

@@ -16,7 +16,7 @@ var portalFlags = []string{"name", "logo-url", "color", "frame-origin", "base-ur
 func newPortal() *cobra.Command {
 	return group("portal", "Set how the customers' portal looks, and who may frame it",
 		"  eventail portal update --name 'Example Pay' --color '#0b5fff' --frame-origin https://app.example.com",
-		connected(&cobra.Command{Use: "show", Short: "Show the portal's settings"}, showPortal),
+		atHome(&cobra.Command{Use: "show", Short: "Show the portal's settings"}, showPortal),
 		newUpdatePortal(),
 	)
 }
@@ -44,7 +44,7 @@ func newUpdatePortal() *cobra.Command {
 	flags.StringVar(&given.BaseURL, "base-url", "", "the `URL` with which links to the portal begin (default the request's own)")
 	p.addIfMatchFlag(command)
 	allowEmpty(command, portalFlags...)
-	return connected(command, func(ctx context.Context, s session, _ []string) error {
+	return atHome(command, func(ctx context.Context, s session, _ []string) error {
 		if !slices.ContainsFunc(portalFlags, flags.Changed) {
 			return usage.Errorf("there is nothing to change: give a setting's flag")
 		}

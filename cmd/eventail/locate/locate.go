@@ -51,7 +51,7 @@ func (s Server) Client(options ...eventail.Option) *eventail.Client {
 
 // Find returns the server for a command that has been through [AddOrganizationFlag].
 func Find(command *cobra.Command) (Server, error) {
-	id, err := organization(command)
+	id, err := Organization(command)
 	if err != nil {
 		return Server{}, err
 	}
