@@ -13,7 +13,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/roster"
 )
 
-const cachedKeys = 4096
+// cachedKeys take about 7 MB, and are more than the tenants whose principals and subscriptions a server keeps.
+const cachedKeys = 16_384
 
 // A Directory stores organizations, principals, keys and tokens.
 type Directory struct {

@@ -57,6 +57,20 @@ func (c *Cache[K, V]) Remove(key K) {
 	c.remove(key)
 }
 
+// RemoveOldest drops the values that were used longest ago, for as long as unwanted holds of them. It returns their bytes.
+func (c *Cache[K, V]) RemoveOldest(unwanted func(V) bool) (freed int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		key, oldest, ok := c.entries.GetOldest()
+		if !ok || !unwanted(oldest.value) {
+			return freed
+		}
+		c.remove(key)
+		freed += oldest.bytes
+	}
+}
+
 func (c *Cache[K, V]) remove(key K) {
 	removed, _ := c.entries.Peek(key)
 	c.entries.Remove(key)

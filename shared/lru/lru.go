@@ -14,6 +14,8 @@ type Cache[K comparable, V any] interface {
 	// Peek is a Get that doesn't count as a use.
 	Peek(key K) (value V, ok bool)
 	GetOldest() (key K, value V, ok bool)
+	// Values returns a copy of them all, from the one that was used longest ago.
+	Values() []V
 	Len() int
 
 	Add(key K, value V) (evicted bool)

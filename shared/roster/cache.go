@@ -16,6 +16,9 @@ import (
 const (
 	// idleTime is how long after its last use an organization keeps its claim to the cache.
 	idleTime = 10 * time.Second
+	// DropIdle drops an organization that has not been used for keptTime, unless it has over maxDroppedBytes, and so would be slow to read again.
+	keptTime        = 2 * time.Minute
+	maxDroppedBytes = 256 << 10
 	// What the cache itself takes for an organization, and for a value.
 	orgOverhead, valueOverhead = 768, 192
 )
@@ -120,6 +123,26 @@ func (c *Cache) Bytes() int64 {
 	return c.bytes
 }
 
+// DropIdle frees what small organizations have that are no longer in use, and returns its bytes.
+func (c *Cache) DropIdle() (freed int64) {
+	now := c.clock.Now()
+	for _, s := range c.byUse.Values() {
+		freed += c.dropIfIdle(s.org, now)
+	}
+	return freed
+}
+
+func (c *Cache) dropIfIdle(org string, now time.Time) (freed int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.byUse.Peek(org)
+	if !ok || now.Sub(s.usedAt) < keptTime || s.bytes > maxDroppedBytes {
+		return 0
+	}
+	c.drop(s)
+	return s.bytes
+}
+
 func (c *Cache) victim(now time.Time) *share {
 	_, leastUsed, _ := c.byUse.GetOldest()
 	if now.Sub(leastUsed.usedAt) > idleTime {
@@ -135,10 +158,14 @@ func (c *Cache) evict(s *share, key any, now time.Time) {
 	s.values.Remove(key)
 	c.resize(s, -removed.bytes)
 	if s.values.Len() == 0 {
-		c.byUse.Remove(s.org)
-		c.bySize.Delete(s)
-		c.bytes -= s.bytes
+		c.drop(s)
 	}
+}
+
+func (c *Cache) drop(s *share) {
+	c.byUse.Remove(s.org)
+	c.bySize.Delete(s)
+	c.bytes -= s.bytes
 }
 
 func (c *Cache) resize(s *share, by int64) {

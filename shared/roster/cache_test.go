@@ -59,3 +59,24 @@ func TestACollectionLargerThanTheCacheStillWorks(t *testing.T) {
 	wantValue(t, all(t, cramped), idOf(7), "new")
 	wantValue(t, all(t, first), idOf(7), "new")
 }
+
+func TestOnlySmallIdleOrganizationsAreDropped(t *testing.T) {
+	clock := new(porttest.Clock)
+	cache := roster.NewCache(64<<20, clock)
+	cache.Add("large", "key", true, 1<<20)
+	cache.Add("in use", "key", true, 8<<10)
+	kept := cache.Bytes()
+	cache.Add("idle", "key", true, 8<<10)
+	idle := cache.Bytes() - kept
+	clock.Advance(time.Minute)
+	cache.Get("in use", "key")
+	clock.Advance(time.Minute)
+	if freed := cache.DropIdle(); freed != idle || cache.Bytes() != kept {
+		t.Errorf("%d bytes were freed and %d kept, want %d and %d", freed, cache.Bytes(), idle, kept)
+	}
+	for org, want := range map[string]any{"large": true, "in use": true, "idle": nil} {
+		if got := cache.Get(org, "key"); got != want {
+			t.Errorf("%q has %v, want %v", org, got, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -47,10 +48,25 @@ func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 		s.Erasures.Run(ctx)
 		return nil
 	})
+	group.Go(func() error {
+		trimCaches(ctx, s)
+		return nil
+	})
 	if storage.expire != nil {
 		every(ctx, min(max(s.Retention()/10, time.Second), time.Minute), s.Logger, "delete expired data", storage.expire)
 	}
 	return group.Wait()
+}
+
+// trimCaches gives idle organizations' memory back to the system, each minute until ctx ends.
+func trimCaches(ctx context.Context, s *service.Service) {
+	const worthACollection = 4 << 20
+	for port.Sleep(ctx, time.Minute) == nil {
+		// An idle process allocates nothing, so the runtime would take many minutes to notice.
+		if s.TrimCaches() >= worthACollection {
+			debug.FreeOSMemory()
+		}
+	}
 }
 
 // Handlers are the functions that work in the background.

@@ -102,6 +102,9 @@ func (s *Service) NewHub() *sse.Hub {
 	return sse.NewHub(s.core.Log, s.core.Directory, s.Budget, s.Logger)
 }
 
+// TrimCaches frees what the caches hold for organizations that have become idle, and returns its bytes.
+func (s *Service) TrimCaches() int64 { return s.core.Rosters.DropIdle() + s.core.Log.DropStale() }
+
 // Retention is how long events are served.
 func (s *Service) Retention() time.Duration { return s.core.Log.Retention() }
 
