@@ -33,14 +33,19 @@ var client = &http.Client{Timeout: patience}
 type deployment struct {
 	aws       aws.Config
 	resources awsbackend.Resources
-	env       []string
+	// failures is the bucket of dispatch's failed batches.
+	failures string
+	env      []string
 }
 
 func deploy(t *testing.T) *deployment {
 	t.Helper()
 	config, resources := standins.New(t)
-	env := append(resources.Environ(), setting.Retention+"=30d", setting.AdminSecret+"="+createSecret(t, config, adminKey))
-	return &deployment{config, resources, env}
+	failures, err := standins.Bucket(t.Context(), config, standins.Prefix(), setting.DispatchFailures)
+	check(t, err)
+	env := append(resources.Environ(),
+		setting.Retention+"=30d", setting.AdminSecret+"="+createSecret(t, config, adminKey), setting.DispatchFailures+"="+failures)
+	return &deployment{config, resources, failures, env}
 }
 
 // createSecret returns the secret's ARN.

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/middleware"
@@ -79,6 +80,14 @@ func needsOf(operation string, input any) (needs []need) {
 		return []need{{operation, in.KeyId, conditionKeys(in.EncryptionContext)}}
 	case *kms.DecryptInput:
 		return []need{{operation, in.KeyId, conditionKeys(in.EncryptionContext)}}
+	case *s3.ListObjectsV2Input:
+		return []need{{"s3:ListBucket", in.Bucket, nil}}
+	case *s3.GetObjectInput:
+		return []need{{operation, in.Bucket, nil}}
+	case *s3.PutObjectInput:
+		return []need{{operation, in.Bucket, nil}, {"s3:GetObject", in.Bucket, nil}} // the second is for If-Match
+	case *s3.DeleteObjectInput:
+		return []need{{operation, in.Bucket, nil}}
 	case *secretsmanager.GetSecretValueInput:
 		return []need{{operation, in.SecretId, nil}}
 	}

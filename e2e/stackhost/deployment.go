@@ -14,6 +14,7 @@ import (
 
 	"github.com/eventail-dev/eventail/e2e/stackhost/record"
 	"github.com/eventail-dev/eventail/localstack/provision"
+	"github.com/eventail-dev/eventail/localstack/standins"
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/deployed"
@@ -51,6 +52,13 @@ func deploy(ctx context.Context, prefix, adminKey string) (d *deployment, err er
 	for _, pair := range d.resources.Environ() {
 		variable, name, _ := strings.Cut(pair, "=")
 		d.variables[name] = variable
+	}
+	for _, variable := range []string{setting.DispatchFailures, setting.OutboxFailures} {
+		bucket, err := standins.Bucket(ctx, d.aws, prefix, variable)
+		d.variables[bucket] = variable
+		if err := errors.Join(err, os.Setenv(variable, bucket)); err != nil {
+			return nil, err
+		}
 	}
 	return d, os.Setenv(setting.AdminSecret, secret)
 }

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -25,6 +26,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/api"
 	"github.com/eventail-dev/eventail/shared/deployed"
 	"github.com/eventail-dev/eventail/shared/deployed/firstadmin"
+	"github.com/eventail-dev/eventail/shared/deployed/setting"
+	"github.com/eventail-dev/eventail/shared/deployed/sweep"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/httpedge"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/server"
@@ -43,7 +46,10 @@ type options struct {
 	sources              server.Sources
 }
 
-type functions struct{ api, stream, dispatch, deliver, sweep, ingest *deployed.Function }
+type functions struct {
+	api, stream, dispatch, deliver, ingest *deployed.Function
+	sweep                                  *sweep.Function
+}
 
 func main() {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
@@ -80,7 +86,7 @@ func parse(args []string) (o options, err error) {
 		return o, err
 	}
 	o.sources, err = server.ParseSources([]string{*outboxes}, *queue)
-	return o, err
+	return o, errors.Join(err, os.Setenv(setting.Outboxes, *outboxes))
 }
 
 func run(ctx context.Context, args []string) error {
@@ -116,6 +122,10 @@ func run(ctx context.Context, args []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serve(ctx, listener, f) })
 	group.Go(func() error { return d.feed(ctx, f) })
+	group.Go(func() error {
+		driveErasures(ctx, f.sweep)
+		return nil
+	})
 	d.feedIngest(ctx, o.sources, f.ingest)
 	return group.Wait()
 }
@@ -123,13 +133,16 @@ func run(ctx context.Context, args []string) error {
 // start does what each function's main does before it serves.
 func (o options) start(ctx context.Context, d *deployment) (functions, error) {
 	early := o.config
-	early.Clock = fastClock{ahead: o.sweepAhead}
+	early.Clock = fastClock{cmp.Or[port.Clock](o.config.Clock, port.SystemClock{}), o.sweepAhead}
 	f := functions{
 		api: d.function("api", o.config), stream: d.function("stream", o.config),
-		dispatch: d.function("dispatch", o.config), deliver: d.function("deliver", o.config), sweep: d.function("sweep", early),
-		ingest: d.function("ingest", o.config),
+		dispatch: d.function("dispatch", o.config), deliver: d.function("deliver", o.config), ingest: d.function("ingest", o.config),
 	}
-	for _, function := range []*deployed.Function{f.api, f.stream, f.dispatch, f.deliver, f.sweep, f.ingest} {
+	var err error
+	if f.sweep, err = sweep.New(d.function("sweep", early)); err != nil {
+		return f, err
+	}
+	for _, function := range []*deployed.Function{f.api, f.stream, f.dispatch, f.deliver, f.sweep.Function, f.ingest} {
 		if err := function.CheckFormat(ctx); err != nil {
 			return f, err
 		}
@@ -168,8 +181,8 @@ func serve(ctx context.Context, listener net.Listener, f functions) error {
 }
 
 type fastClock struct {
-	port.SystemClock
+	port.Clock
 	ahead time.Duration
 }
 
-func (c fastClock) Now() time.Time { return time.Now().Add(c.ahead) }
+func (c fastClock) Now() time.Time { return c.Clock.Now().Add(c.ahead) }

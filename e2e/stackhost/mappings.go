@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -14,7 +15,9 @@ import (
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend"
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/awsstream"
 	"github.com/eventail-dev/eventail/shared/budget"
+	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/deployed"
+	"github.com/eventail-dev/eventail/shared/deployed/sweep"
 	"github.com/eventail-dev/eventail/shared/lambdaedge"
 	"github.com/eventail-dev/eventail/shared/lambdaedge/ingestedge"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -47,11 +50,19 @@ func (d *deployment) feed(ctx context.Context, f functions) error {
 		Deliver: func(ctx context.Context, batch []port.Received) []error {
 			return invokeWithMessages(ctx, f.deliver.Deliveries.Deliver, batch)
 		},
-		Sweep: func(ctx context.Context) error {
-			_, err := f.sweep.Deliveries.Sweep(ctx)
-			return err
-		},
+		Sweep: f.sweep.Sweep,
 	})
+}
+
+// driveErasures runs the other half of the sweep function until ctx ends, more often than the stack does, so that no test waits for a minute.
+func driveErasures(ctx context.Context, function *sweep.Function) {
+	const interval = 5 * time.Second
+	for ctx.Err() == nil {
+		invocation, cancel := context.WithTimeout(ctx, delivery.SweepInterval)
+		function.Erase(invocation)
+		cancel()
+		_ = port.Sleep(ctx, interval) // the loop sees if ctx has ended
+	}
 }
 
 // feedIngest plays the mappings of the outboxes and the ingest queue until ctx ends.

@@ -1,4 +1,4 @@
-// Command sweep is the Lambda that queues the retries that are about to be due. It runs each minute.
+// Command sweep is the Lambda that queues the retries that are about to be due, and works on erasures. It runs each minute.
 package main
 
 import (
@@ -7,16 +7,16 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/eventail-dev/eventail/shared/deployed"
-	"github.com/eventail-dev/eventail/shared/deployed/setting"
+	"github.com/eventail-dev/eventail/shared/deployed/sweep"
 )
 
 func main() {
 	deployed.Main(func(_ context.Context, f *deployed.Function) error {
-		lambda.Start(func(ctx context.Context) error {
-			overdue, err := f.Deliveries.Sweep(ctx)
-			f.Logger.InfoContext(ctx, "swept", setting.OverdueSeconds, overdue.Seconds())
+		function, err := sweep.New(f)
+		if err != nil {
 			return err
-		})
+		}
+		lambda.Start(function.Handle)
 		return nil
 	})
 }

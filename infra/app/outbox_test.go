@@ -53,6 +53,7 @@ func TestTablesABusAndATopicFeedIngest(t *testing.T) {
 		t.Error(finding)
 	}
 	checkAlarmsAreDocumented(t, synthesized)
+	checkErasuresReachEveryBucket(t, synthesized)
 	for _, c := range []struct {
 		kind     string
 		path     []any

@@ -33,6 +33,8 @@ func TestDocumentedDeploys(t *testing.T) {
 			checkResources(t, stack)
 			checkAlarmsAreDocumented(t, stack)
 			checkThrottlesRaiseAnAlarm(t, stack)
+			checkErasuresReachEveryBucket(t, stack)
+			checkFailingErasuresRaiseAnAlarm(t, stack)
 			checkWindowsAreDocumented(t, stack)
 			checkRouter(t, stack, props)
 			checkUnrouted(t, stack, props)

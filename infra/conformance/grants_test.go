@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/layout"
+	"github.com/eventail-dev/eventail/shared/deployed/setting"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -76,7 +77,7 @@ func TestAVariableNamesOneResourceEverywhere(t *testing.T) {
 }
 
 // Sweep queries whether or not anything is due, so its having made a call proves little.
-func TestTheSuiteMadeSweepMoveAnEntry(t *testing.T) {
+func TestTheSuiteMadeSweepMoveAnEntryAndErase(t *testing.T) {
 	var got []string
 	for _, call := range needsOf(t, "sweep").calls {
 		got = append(got, call.Action+" "+call.Variable)
@@ -84,6 +85,11 @@ func TestTheSuiteMadeSweepMoveAnEntry(t *testing.T) {
 	for _, want := range []string{
 		"sqs:SendMessage " + layout.QueueVariable(port.Retries),
 		"dynamodb:DeleteItem " + layout.TableVariable(port.Deliveries),
+		"dynamodb:PutItem " + layout.TableVariable(port.Log),
+		"dynamodb:DeleteItem " + layout.TableVariable(port.Log),
+		"sqs:SendMessage " + layout.QueueVariable(port.Rejected),
+		"s3:PutObject " + setting.DispatchFailures,
+		"s3:DeleteObject " + setting.OutboxFailures,
 	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("sweep recorded %q, without %q", got, want)

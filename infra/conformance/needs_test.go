@@ -54,7 +54,11 @@ func needsOf(t *testing.T, name string) (n needs) {
 // requests returns all that the function's role must allow: its calls, and what Lambda does in its name.
 func (n needs) requests(stack template, f function) (requests []request) {
 	for _, call := range n.calls {
-		requests = append(requests, request{call.Action, stack.arnOf(f.environment[call.Variable].target()), call.Context})
+		resource := stack.arnOf(f.environment[call.Variable].target())
+		if strings.HasPrefix(call.Action, "s3:") && strings.HasSuffix(call.Action, "Object") {
+			resource += "/object"
+		}
+		requests = append(requests, request{call.Action, resource, call.Context})
 	}
 	add := func(resource expression, actions ...string) {
 		for _, action := range actions {

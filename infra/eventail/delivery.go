@@ -4,17 +4,21 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 
 	"github.com/eventail-dev/eventail/shared/backend/awsbackend/layout"
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
-func (d *deployment) addDispatch() {
+// addDispatch returns the bucket of its failed batches.
+func (d *deployment) addDispatch() awss3.Bucket {
 	dispatch := d.addLambda(dispatchProgram, lambdaOptions{timeout: layout.FunctionTimeout})
+	failures := d.addFailureBucket(dispatch)
 	// Expired items enter the stream as removals.
-	mapping := dispatch.follow("Changes", d.storage.tables[port.Log].TableStreamArn(), d.addFailureBucket(dispatch), layout.ChangeBatch, "INSERT", "MODIFY")
+	mapping := dispatch.follow("Changes", d.storage.tables[port.Log].TableStreamArn(), failures, layout.ChangeBatch, "INSERT", "MODIFY")
 	d.monitors.watchChanges(dispatch.function, mapping)
+	return failures
 }
 
 func (d *deployment) addDeliver() {
@@ -32,7 +36,7 @@ func (d *deployment) addDeliver() {
 	d.monitors.watchAttempts(deliver.logs)
 }
 
-func (d *deployment) addSweep() {
+func (d *deployment) addSweep() lambda {
 	sweep := d.addLambda(sweepProgram, lambdaOptions{timeout: delivery.SweepInterval})
 	awsevents.NewRule(sweep.scope, new("Schedule"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(duration(delivery.SweepInterval)),
@@ -43,4 +47,6 @@ func (d *deployment) addSweep() {
 		RetryAttempts: new(0.0), MaxEventAge: duration(delivery.SweepInterval),
 	})
 	d.monitors.watchSweeps(sweep.logs)
+	d.monitors.watchErasures(sweep.logs)
+	return sweep
 }

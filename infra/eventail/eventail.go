@@ -47,6 +47,7 @@ type deployment struct {
 	storage  storage
 	monitors *monitors
 	intake   intake
+	sweep    lambda
 }
 
 // New adds the service to a stack. If it fails, it has added nothing.
@@ -69,9 +70,10 @@ func New(scope constructs.Construct, id string, props Props) (*Service, error) {
 	d.scope = constructs.NewConstruct(scope, &id)
 	d.monitors = newMonitors(d.scope, props.AlarmEmail)
 	d.addStorage()
-	d.addDispatch()
+	failures := d.addDispatch()
 	d.addDeliver()
-	d.addSweep()
+	d.sweep = d.addSweep()
+	d.sweep.eraseFrom(failures, setting.DispatchFailures)
 	d.addIngest()
 	distribution := d.addDistribution()
 	d.monitors.watchThrottles()

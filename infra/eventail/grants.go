@@ -50,8 +50,8 @@ func onTable(name port.Table, uses ...actions) grant {
 	}}
 }
 
-func onQueue(name port.Queue, use actions) grant {
-	return grant{use, layout.QueueVariable(name), func(s storage) (*string, *string) {
+func onQueue(name port.Queue, uses ...actions) grant {
+	return grant{slices.Concat(uses...), layout.QueueVariable(name), func(s storage) (*string, *string) {
 		return s.queues[name].QueueArn(), s.queues[name].QueueUrl()
 	}}
 }

@@ -102,13 +102,17 @@ func (d *deployment) attach(id, table string, stream *string, name string) error
 	}
 	if in.failures == nil {
 		in.failures = d.addFailureBucket(in.lambda)
+		d.sweep.eraseFrom(in.failures, setting.OutboxFailures)
 	}
 	in.outboxes = append(in.outboxes, outbox{id, table, principal})
 	var pairs []string
 	for _, o := range in.outboxes {
 		pairs = append(pairs, o.table+"="+o.principal.String())
 	}
-	in.function.AddEnvironment(new(setting.Outboxes), new(strings.Join(pairs, ",")), nil)
+	// An erasure has to know whose events the bucket holds.
+	for _, l := range []lambda{in.lambda, d.sweep} {
+		l.function.AddEnvironment(new(setting.Outboxes), new(strings.Join(pairs, ",")), nil)
+	}
 	// The filter doesn't look for the attribute: it would drop, unseen, one of the wrong type.
 	mapping := in.follow("Outbox-"+id, stream, in.failures, ingestBatch, ingestedge.Insert)
 	d.monitors.watchOutbox(id, mapping)

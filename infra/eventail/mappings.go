@@ -36,11 +36,8 @@ func (l lambda) consume(id string, queue awssqs.IQueue, b batching) {
 func (l lambda) follow(id string, streamARN *string, failures awss3.IBucket, batchSize float64, eventNames ...string) awslambda.EventSourceMapping {
 	allow(l.role, actions{"dynamodb:DescribeStream", "dynamodb:GetShardIterator", "dynamodb:GetRecords"}, streamARN)
 	allow(l.role, actions{"dynamodb:ListStreams"}, new("*"))
-	allow(l.role, actions{"s3:ListBucket"}, failures.BucketArn())
-	allow(l.role, actions{"s3:PutObject"}, failures.ArnForObjects(new("*")))
+	l.allowInBucket(failures, actions{"s3:PutObject"})
 	waive(l.role, "IAM5", "ListStreams takes no resource.", "Resource::*")
-	waive(l.role, "IAM5", "Lambda chooses the names of the objects that hold failed batches.",
-		map[string]string{"regex": `/^Resource::<.*Failures.*\.Arn>\/\*$/`})
 
 	mapping := l.function.AddEventSourceMapping(&id, &awslambda.EventSourceMappingOptions{
 		EventSourceArn: streamARN,
@@ -58,6 +55,20 @@ func (l lambda) follow(id string, streamARN *string, failures awss3.IBucket, bat
 	mapping.Node().DefaultChild().(awscdk.CfnResource).
 		AddPropertyOverride(new("DestinationConfig.OnFailure.Destination"), failures.BucketArn())
 	return mapping
+}
+
+// eraseFrom lets the function take events out of a bucket of failed batches, which it finds in that variable.
+func (l lambda) eraseFrom(failures awss3.IBucket, variable string) {
+	l.allowInBucket(failures, actions{"s3:GetObject", "s3:PutObject", "s3:DeleteObject"})
+	l.function.AddEnvironment(&variable, failures.BucketName(), nil)
+}
+
+// allowInBucket lets the function list a bucket of failed batches, and do that with its objects.
+func (l lambda) allowInBucket(failures awss3.IBucket, allowed actions) {
+	allow(l.role, actions{"s3:ListBucket"}, failures.BucketArn())
+	allow(l.role, allowed, failures.ArnForObjects(new("*")))
+	waive(l.role, "IAM5", "Lambda chooses the names of the objects that hold failed batches.",
+		map[string]string{"regex": `/^Resource::<.*Failures.*\.Arn>\/\*$/`})
 }
 
 // addFailureBucket adds the only kind of failure destination that keeps the records themselves.

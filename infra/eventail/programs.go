@@ -28,8 +28,9 @@ func lambdas() []program {
 }
 
 var apiProgram = program{name: "Api", access: []grant{
-	onTable(port.Log, getMany, put),
-	onTable(port.State, readRoster, put, remove),
+	// It begins each erasure, which checks that a commit or an execution's entry that has expired is still absent.
+	onTable(port.Log, getMany, check, put),
+	onTable(port.State, readRoster, check, put, remove),
 	onTable(port.Access, readRoster, put, remove),
 	onTable(port.Deliveries, getMany, query, put, remove),
 	onQueue(port.FirstAttempts, send),
@@ -55,14 +56,16 @@ var deliverProgram = program{name: "Deliver", access: []grant{
 }}
 
 var sweepProgram = program{name: "Sweep", access: []grant{
-	// It moves idle cursors past the commits that they don't want.
-	onTable(port.Log, getMany),
-	onTable(port.State, readRoster),
-	onTable(port.Access, readRoster),
+	// It carries out erasures, which rewrite commits, and delete an organization's items from every table.
+	onTable(port.Log, get, getMany, check, put, remove),
+	onTable(port.State, readRoster, check, put, remove),
+	onTable(port.Access, readRoster, put, remove),
 	onTable(port.Deliveries, get, getMany, query, put, remove),
 	onQueue(port.Retries, send),
 	// It drops the dead letters of deliveries that have since succeeded.
 	onQueue(port.Exhausted, consume),
+	// An erasure replaces a rejected record with one that holds its other events.
+	onQueue(port.Rejected, consume, send),
 }}
 
 var ingestProgram = program{name: "Ingest", access: []grant{

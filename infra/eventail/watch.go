@@ -26,6 +26,7 @@ const (
 	overdueSeconds = "OverdueSeconds"
 	openStreams    = "OpenStreams"
 	ingestErrors   = "IngestErrors"
+	erasureErrors  = "ErasureErrors"
 )
 
 const errorLines = `{ $.level = "ERROR" }`
@@ -141,6 +142,15 @@ func (m *monitors) watchSweeps(logs awslogs.LogGroup) {
 		name: "OverdueRetries", meaning: "Retries are overdue, or the sweep is not running.",
 		metric:  m.graph("Most overdue retry, seconds", m.custom(overdueSeconds, "Maximum")),
 		atLeast: tooLate.Seconds(), minutes: 5, silenceIsBad: true,
+	})
+}
+
+// watchErasures allows for the wait between an erasure's tries, which grows to five minutes.
+func (m *monitors) watchErasures(logs awslogs.LogGroup) {
+	m.extract(logs, erasureErrors, `{ $.msg = "`+setting.ErasureFailed+`" }`, "1")
+	m.alarm(alarm{
+		name: "ErasureFailing", meaning: "An erasure keeps failing, so its data is still stored.",
+		metric: m.graph("Logged errors", m.custom(erasureErrors, "Sum")), atLeast: 1, minutes: 3, outOf: 20,
 	})
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -49,7 +50,7 @@ type Record struct {
 type Service struct {
 	Directory *access.Directory
 	Publish   func(ctx context.Context, caller *access.Caller, idempotencyKey string, drafts ...event.Draft) ([]event.Event, error)
-	Log       Log
+	Log       *eventlog.Log
 	Tables    port.Tables
 	Queues    port.Queues
 	// Shared is as in port.Backend.

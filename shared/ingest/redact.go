@@ -13,12 +13,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
-// A Log says what has become of a request's events. [eventlog.Log] describes its methods.
-type Log interface {
-	Accepted(ctx context.Context, org string, request eventlog.Request) ([]bool, error)
-	Erased(ctx context.Context, org string, request eventlog.Request) ([]bool, error)
-}
-
 // Redact takes an erasure's events out of a record that has been waiting since some time. Those are the ones that the target
 // covers, and the repeats of ones that the log has erased. If that changes the body, it returns the rest, which may be empty.
 // Ingesting the rest records the same events under the same keys as before.

@@ -50,7 +50,7 @@ func itemsOf(ctx context.Context, records []events.DynamoDBEventRecord) (items [
 		if record.EventName == string(events.DynamoDBOperationTypeRemove) {
 			continue
 		}
-		row := decodeRow(record.Change.NewImage)
+		row := DecodeRow(record.Change.NewImage)
 		if row.Quiet {
 			continue
 		}
@@ -66,7 +66,8 @@ func itemsOf(ctx context.Context, records []events.DynamoDBEventRecord) (items [
 	return items, sequences
 }
 
-func decodeRow(image map[string]events.DynamoDBAttributeValue) layout.Row {
+// DecodeRow reads the attributes that Eventail writes from an image in a stream.
+func DecodeRow(image map[string]events.DynamoDBAttributeValue) layout.Row {
 	var row layout.Row
 	for name, attribute := range image {
 		switch attribute.DataType() {

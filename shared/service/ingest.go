@@ -20,7 +20,7 @@ type Ingest interface {
 
 func newIngest(c *core.Core, events *Events) *ingest.Service {
 	return &ingest.Service{
-		Directory: c.Directory, Publish: events.ingest,
+		Directory: c.Directory, Publish: events.ingest, Log: c.Log,
 		Tables: c.Backend.Tables, Queues: c.Backend.Queues, Shared: c.Backend.Shared, Clock: c.Clock, Logger: c.Logger,
 	}
 }

@@ -22,6 +22,9 @@ const (
 	Outboxes = "EVENTAIL_OUTBOXES"
 	// IngestPrincipal publishes the ingest queue's messages.
 	IngestPrincipal = "EVENTAIL_INGEST_PRINCIPAL"
+	// DispatchFailures names the bucket of the log's failed batches, and OutboxFailures that of the outboxes', if there are any.
+	DispatchFailures = "EVENTAIL_DISPATCH_FAILURES"
+	OutboxFailures   = "EVENTAIL_OUTBOX_FAILURES"
 )
 
 // OriginHeader is the request header in which CloudFront sends the secret that OriginSecret names.
@@ -41,6 +44,9 @@ const (
 	// StopTime is how long after SIGTERM the task is killed.
 	StopTime = 30 * time.Second
 )
+
+// ErasureFailed is the message that the sweep logs if a step of an erasure failed while it ran.
+const ErasureFailed = "an erasure failed"
 
 // Numeric fields of JSON log lines.
 const (

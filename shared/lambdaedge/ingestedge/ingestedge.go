@@ -82,7 +82,7 @@ func (h Handler) Handle(ctx context.Context, batch Event) (Response, error) {
 	principal, err := h.principalOf(wanted[0])
 	records := make([]ingest.Record, len(wanted))
 	for i := 0; err == nil && i < len(wanted); i++ {
-		records[i], err = wanted[i].convert()
+		records[i], err = wanted[i].Convert()
 	}
 	if err != nil {
 		h.Logger.ErrorContext(ctx, "a source can't be ingested", "error", err)
@@ -137,7 +137,8 @@ func (r Record) identifier() string {
 	return r.MessageID
 }
 
-func (r Record) convert() (ingest.Record, error) {
+// Convert returns the record as package ingest takes it.
+func (r Record) Convert() (ingest.Record, error) {
 	record := ingest.Record{Source: "queue", ID: r.MessageID, Body: r.Body}
 	if r.EventSource == FromStream {
 		record = ingest.Record{Source: "table " + TableOf(r.EventSourceARN), ID: r.EventID}
