@@ -51,9 +51,10 @@ def test_an_empty_id_never_means_the_platform_or_its_admin(platform: eventail.Cl
         platform.events.publish("a", organization=empty)
     with pytest.raises(eventail.APIError, match="organization"):
         platform.events.publish_batch([{"type": "a", "organization": empty}])
-    with pytest.raises(eventail.APIError, match="principal"):
+    refusal = ValueError if empty is None else eventail.APIError
+    with pytest.raises(refusal, match="principal"):
         platform.access_tokens.create(principal_id=empty)
-    with pytest.raises(eventail.APIError, match="principal"):
+    with pytest.raises(refusal, match="principal"):
         platform.subscriptions.create(events=["a"], principal_id=empty)
     with pytest.raises(ValueError, match="execution_id"):
         platform.events.create_stream_token(execution_id=empty)
@@ -101,7 +102,8 @@ def test_a_bound_stream_token_sends_only_what_its_filters_select(server: Server,
         acme.events.publish("job.done", namespace="test/a", execution_id="exe_81")
         acme.events.publish("job.done", namespace="prod/a", execution_id="exe_82")
         wanted = acme.events.publish("job.done", namespace="prod/a", execution_id="exe_81")
-        assert json.loads(next(line for line in stream if line.startswith(b"data:"))[5:]) == wanted
+        frames = (json.loads(line[5:]) for line in stream if line.startswith(b"data:"))
+        assert [next(frames), next(frames)] == [{}, wanted]  # stream-open comes first
 
 
 def test_the_platforms_catalog_and_portal_reach_its_tenants(tmp_path: Path, request: pytest.FixtureRequest) -> None:

@@ -5,7 +5,7 @@ import { Feed, type FeedPage, type FeedQuery } from "./feed.js";
 import { checkFilters, type Filters } from "./filters.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
 import type { CallOptions } from "./options.js";
-import { refuseUndefined } from "./required.js";
+import { refuseNullish } from "./required.js";
 import { EventStream, type StreamOptions } from "./stream.js";
 import type { Delivery, Queued } from "./subscriptions.js";
 import { path, Resource } from "./transport.js";
@@ -21,13 +21,13 @@ export interface FeedPageQuery extends FeedQuery {
 export class Events<M> extends Resource {
   /** Records an event once, however often the request has to be retried. */
   async publish(event: NewEvent<M>, options?: PublishOptions): Promise<EventOf<M>> {
-    refuseUndefined(event, "organization");
+    refuseNullish(event, "organization");
     return this.#record("/v1/events", event, options);
   }
 
   /** Records up to 500 events and 1 MiB, in the order given. */
   async publishBatch(events: readonly NewEvent<M>[], options?: PublishOptions): Promise<EventOf<M>[]> {
-    for (const event of events) refuseUndefined(event, "organization");
+    for (const event of events) refuseNullish(event, "organization");
     return (await this.#record<{ events: EventOf<M>[] }>("/v1/events/batch", { events }, options)).events;
   }
 

@@ -1,6 +1,6 @@
 import type { ChangeOptions, Tagged } from "./conditions.js";
 import type { CallOptions } from "./options.js";
-import { refuseUndefined } from "./required.js";
+import { refuseNullish } from "./required.js";
 import { path, Resource } from "./transport.js";
 
 export interface AccessTokenOptions extends CallOptions {
@@ -52,7 +52,7 @@ export interface PortalView extends Omit<PortalSettings, "baseUrl"> {
 export class AccessTokens extends Resource {
   /** Mints a token. It also ends when this client's key does. */
   async create({ signal, ...settings }: AccessTokenOptions = {}): Promise<AccessToken> {
-    refuseUndefined(settings, "principalId");
+    refuseNullish(settings, "principalId");
     return this.transport.call("POST", "/v1/access-tokens", { signal, body: settings });
   }
 

@@ -3,7 +3,7 @@ import type { OneOrMany } from "./event.js";
 import { type IdempotencyOptions, once } from "./idempotency.js";
 import type { CallOptions } from "./options.js";
 import { type PageQuery, paginate } from "./paging.js";
-import { refuseUndefined } from "./required.js";
+import { refuseNullish } from "./required.js";
 import { path, Resource } from "./transport.js";
 
 export interface SubscriptionSettings {
@@ -83,7 +83,7 @@ export interface Queued {
 
 export class Subscriptions extends Resource {
   async create(settings: NewSubscription, options?: IdempotencyOptions): Promise<Tagged<Subscription>> {
-    refuseUndefined(settings, "principalId");
+    refuseNullish(settings, "principalId");
     return this.transport.call("POST", "/v1/subscriptions", { ...once(options), body: settings });
   }
 

@@ -3,7 +3,7 @@ from types import EllipsisType
 from typing import cast
 
 from ._transport import Transport
-from ._wire import fields, given, path
+from ._wire import fields, owner, path
 from .types import AccessToken, PortalSettings, PortalView
 
 
@@ -21,7 +21,7 @@ class AccessTokens:
         It reaches the events and subscriptions of `principal_id`: by default the key's own principal, or through
         `Client.organization` the tenant's admin.
         """
-        body = fields(expires_in=expires_in, read_only=read_only) | given(principal_id=principal_id)
+        body = fields(expires_in=expires_in, read_only=read_only) | owner(principal_id)
         return cast(AccessToken, self._transport.request("POST", path("access-tokens"), body))
 
     def revoke(self, token_id: str) -> None:

@@ -3,7 +3,7 @@ from types import EllipsisType
 from typing import Unpack, cast
 
 from ._transport import Transport
-from ._wire import fields, given, path
+from ._wire import fields, given, owner, path
 from .types import Delivery, DeliveryStatus, Queued, Recovering, Subscription, SubscriptionSettings, TestSend, Time
 
 
@@ -22,7 +22,7 @@ class Subscriptions:
 
         `principal_id` owns it: by default the key's own principal, or through `Client.organization` the tenant's admin.
         """
-        body = given(principal_id=principal_id, **settings)
+        body = given(**settings) | owner(principal_id)
         return cast(Subscription, self._transport.post_once(path("subscriptions"), body, idempotency_key))
 
     def list(self, *, page_size: int | None = None) -> Iterator[Subscription]:

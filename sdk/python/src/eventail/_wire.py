@@ -63,6 +63,13 @@ def given(**values: object) -> dict[str, object]:
     return {camel_case(name): value for name, value in values.items() if value is not ...}
 
 
+def owner(principal_id: object) -> dict[str, object]:
+    """Names whom a subscription or token is for. A lookup that found nothing must not choose the default, an admin."""
+    if principal_id is None:
+        raise ValueError("principal_id is None: give it a value, or leave it out")
+    return given(principal_id=principal_id)
+
+
 def timestamp(value: object) -> str:
     if not isinstance(value, datetime):
         raise TypeError(f"a {type(value).__name__} can't be written as JSON")
