@@ -4,7 +4,7 @@ import { portalWords } from "./lib/words.js";
 import { applyBranding, endedPage, portalLinks, portalShell, siteName } from "./portal/pages.js";
 import { onTokenFromParent, tellParent } from "./portal/parent.js";
 import { session } from "./portal/session.js";
-import { keepSlot, savedToken, takeTokenFromURL } from "./portal/storage.js";
+import { goToStart, keepSlot, savedToken, takeTokenFromURL } from "./portal/storage.js";
 import { closeDialogs, noteInDialogs } from "./ui/dialog.js";
 import { router } from "./ui/router.js";
 import { sharedRoutes } from "./views/routes.js";
@@ -14,8 +14,11 @@ Object.assign(context, { session, words: portalWords, forCustomer: true });
 const { showRoute, showPage } = router({ routes: sharedRoutes(), home: () => portalLinks()[0].href, layout: portalShell, siteName, reload: () => showRoute() });
 
 session.onStart = (portal, previous) => {
-  // What was typed survives a renewal, but must not be sent to another tenant.
-  if (portal.organization !== previous?.organization) closeDialogs();
+  // The view and what was typed survive a renewal, but mean nothing in another tenant, and must not be sent there.
+  if (previous && portal.organization !== previous.organization) {
+    closeDialogs();
+    goToStart();
+  }
   noteInDialogs("");
   context.can = { readEvents: portal.readsEvents, readSubscriptions: portal.readsSubscriptions, manageSubscriptions: portal.managesSubscriptions };
   applyBranding(portal);

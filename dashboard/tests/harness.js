@@ -37,16 +37,22 @@ export async function startServer() {
     await exited;
   }
   const url = await start("127.0.0.1:0");
+  /** A body that is a string is sent as it is. */
+  const caller = (headers) => async (method, path, body, key = adminKey) => {
+    const response = await fetch(`${url}/v1${path}`, {
+      method, headers: { ...headers, Authorization: `Bearer ${key}`, Connection: "close" }, body: typeof body === "string" ? body : JSON.stringify(body),
+    });
+    const answer = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${answer}`);
+    return answer && JSON.parse(answer);
+  };
   return {
     url,
-    /** A body that is a string is sent as it is. */
-    async call(method, path, body, key = adminKey) {
-      const response = await fetch(`${url}/v1${path}`, {
-        method, headers: { Authorization: `Bearer ${key}`, Connection: "close" }, body: typeof body === "string" ? body : JSON.stringify(body),
-      });
-      const answer = await response.text();
-      assert.ok(response.ok, `${method} ${path}: ${answer}`);
-      return answer && JSON.parse(answer);
+    call: caller({}),
+    /** Creates a tenant, or changes the settings given, and returns a `call` that acts in it. */
+    async tenant(id, settings = {}) {
+      await caller({})("PUT", `/organizations/${id}`, settings);
+      return caller({ "Eventail-Organization": id });
     },
     restart: (retrySchedule) => kill().then(() => start(new URL(url).host, retrySchedule)),
     stop: () => kill().then(() => rm(data, { recursive: true })),
@@ -75,7 +81,8 @@ export async function startProxy(servers) {
   const proxy = createServer((request, response) => {
     const prefix = Object.keys(servers).find((prefix) => request.url.startsWith(`${prefix}/`));
     if (!prefix) return response.writeHead(404).end();
-    const { method, headers } = request;
+    const { method } = request;
+    const headers = { ...request.headers, "x-forwarded-prefix": prefix };
     const upstream = httpRequest(servers[prefix].url + request.url.slice(prefix.length), { method, headers, agent: false }, (answer) => {
       response.writeHead(answer.statusCode, answer.headers);
       pipeline(answer, response, () => {});
@@ -114,8 +121,9 @@ export const dashboard = (hash) => `${server.url}/dashboard/#${hash}`;
 /**
  * Opens a page that notes console errors, exceptions, CSP violations and requests to a second origin in `problems`.
  * Chromium logs each failed request as an error, so a test names those that it causes in `expected`.
+ * With `framing`, the page is a platform's own, and may also call the server.
  */
-export async function openPage({ expected, ...options } = {}) {
+export async function openPage({ expected, framing, ...options } = {}) {
   const page = await browser.newPage(options);
   const problems = [];
   page.setDefaultTimeout(20_000);
@@ -123,7 +131,8 @@ export async function openPage({ expected, ...options } = {}) {
   let origin;
   page.on("request", (request) => {
     origin ??= new URL(request.url()).origin;
-    if (new URL(request.url()).origin !== origin) problems.push(`requested ${request.url()}`);
+    const allowed = framing ? [origin, server.url] : [origin];
+    if (!allowed.includes(new URL(request.url()).origin)) problems.push(`requested ${request.url()}`);
   });
   page.on("console", (message) => {
     const entry = `${message.text()} ${message.location().url}`;
@@ -146,6 +155,13 @@ export function inBrowser(name, options, run) {
   });
 }
 
+export const phone = { viewport: { width: 375, height: 700 } };
+export const fitsWidth = (page) => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+
+/** The labels of the buttons in a view. */
+export const buttons = (scope) => scope.locator("main button").allTextContents();
+export const follow = (scope, name) => scope.getByRole("link", { name, exact: true }).click();
+export const heading = (scope, name) => scope.getByRole("heading", { name, exact: true }).waitFor();
 export const see = (scope, text) => scope.getByText(text).first().waitFor();
 export const noDialog = (page) => page.waitForFunction(() => !document.querySelector("dialog"));
 export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();

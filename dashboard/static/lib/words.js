@@ -87,6 +87,8 @@ const terms = {
   principal: "account",
   principals: "accounts",
   organization: "account",
+  "this key": "this session",
+  "since strictEventTypes admits only those in the catalog": "so check its spelling",
   owner: "account",
   purged: "deleted",
   "switched off": "disabled",

@@ -34,7 +34,7 @@ export function portalShell(section, main) {
 
 export function endedPage(error) {
   const page = (...content) => h("main", { class: "sign-in" }, brand(), h("div", { class: "card", role: "alert" }, empty(...content)));
-  if (error.status !== 401) return page("This page couldn't be loaded", error.message, button("Try again", () => session.start(session.key)));
+  if (error.status !== 401) return page("This page couldn't be loaded", error.message, button("Try again", () => session.retry()));
   const advice = window === parent ? `Open this page again from ${session.portal?.name ?? "the site that sent you here"}.` : "If it doesn't resume in a moment, reload the page.";
   return page(error.reason === "token_expired" ? "Your session has expired" : "Your session has ended", advice);
 }

@@ -13,10 +13,13 @@ const slot = history.state?.slot ?? randomId();
 /** Each new history entry begins with no state. */
 export const keepSlot = () => history.replaceState({ slot }, "");
 
+/** Replaces the current entry of the history, and fires no event. */
+export const goToStart = () => history.replaceState({ slot }, "", "#/");
+
 /** Returns the token in the URL's fragment, and removes it from there. With none, it returns null. */
 export function takeTokenFromURL() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token !== null) history.replaceState({ slot }, "", "#/");
+  if (token !== null) goToStart();
   return token;
 }
 

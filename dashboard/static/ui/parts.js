@@ -97,6 +97,12 @@ export const notice = (text) => h("p", { class: "notice" }, text);
 export const loading = () => h("p", { class: "loading", role: "status" }, "Loading…");
 export const empty = (title, advice, ...more) => h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, advice), more);
 
+/** A command of the CLI that acts where this page does. */
+export function command(text) {
+  const { tenant } = context.session;
+  return h("pre", {}, `eventail ${text}${tenant ? ` --organization ${tenant}` : ""}`);
+}
+
 export function failure(error, retry) {
   const [title, advice] = context.words.explanations[error.status] ?? ["Something went wrong", "Try again in a moment."];
   return empty(title, advice, h("p", { class: "error", role: "alert" }, error.message), button("Try again", retry));

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { path, withQuery } from "../lib/urls.js";
 import { changeCurrentDialog } from "../ui/changes.js";
-import { badge, button, card, code, danger, empty, header, notice, table, time } from "../ui/parts.js";
+import { badge, button, card, code, command, danger, empty, header, notice, table, time } from "../ui/parts.js";
 
 function lagOf({ expired, lag }) {
   if (expired) return badge("Expired", "bad");
@@ -37,6 +37,6 @@ export async function consumersView({ signal, reload }) {
     card("", consumers.length
       ? table(columns, consumers)
       : empty("No consumers yet", "A job that reads the feed can keep its place here. Each principal sees only its own.",
-        h("pre", {}, "eventail events --consumer nightly --advance"))),
+        command("events --consumer nightly --advance"))),
   ];
 }

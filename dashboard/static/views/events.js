@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { follow } from "../lib/live.js";
 import { go, path, withQuery } from "../lib/urls.js";
 import { isNotice } from "../lib/words.js";
-import { badge, button, card, code, empty, failure, header, nextPage, row, table, tabs, time } from "../ui/parts.js";
+import { badge, button, card, code, command, empty, failure, header, nextPage, row, table, tabs, time } from "../ui/parts.js";
 
 const hash = "#/events";
 const pageSize = 50;
@@ -92,7 +92,5 @@ function noEvents({ types, namespace_prefix, cursor }) {
     return empty("No events match", "Types are case-sensitive, and * matches any run of characters.", h("a", { class: "button", href: hash }, "Clear filters"));
   }
   if (context.forCustomer) return empty("No events yet", "Turn on Live to see them as they happen.");
-  const { tenant } = context.session;
-  const command = `eventail publish job.completed --data '{"rows":42}'${tenant ? ` --organization ${tenant}` : ""}`;
-  return empty("No events yet", "Turn on Live, then publish one from a terminal.", h("pre", {}, command));
+  return empty("No events yet", "Turn on Live, then publish one from a terminal.", command(`publish job.completed --data '{"rows":42}'`));
 }

@@ -10,7 +10,7 @@ import { getVersion } from "../lib/versions.js";
 import { changeAtOnce } from "../ui/changes.js";
 import { outcomeChart } from "../ui/chart.js";
 import { deliveryList } from "../ui/deliveries.js";
-import { button, card, chips, code, danger, empty, facts, header, nextPage, notice, primary, tabs, time, toast } from "../ui/parts.js";
+import { button, card, chips, code, command, danger, empty, facts, header, nextPage, notice, primary, tabs, time, toast } from "../ui/parts.js";
 import { disableSubscription, editSubscription, purgeSubscription, recoverDeliveries, rotateSecret, settings } from "./subscription-forms.js";
 import { stateBadge } from "./subscriptions.js";
 
@@ -59,7 +59,7 @@ export async function subscriptionView(visit) {
     })),
     subscription.url
       ? await activity(visit, noticeSwitch)
-      : card("", empty("It sends nothing", "It has no endpoint URL.", !forCustomer && h("pre", {}, `eventail events --subscription ${id}`))),
+      : card("", empty("It sends nothing", "It has no endpoint URL.", !forCustomer && command(`events --subscription ${id}`))),
   ];
 }
 
