@@ -1,5 +1,6 @@
 // The portal by itself, as a platform's customer uses it.
 import assert from "node:assert/strict";
+import { test } from "node:test";
 import {
   adminKey, buttons, fillDialog, fitsWidth, follow, heading, inBrowser, isSigned, noDialog, phone, press, see, startProxy, startReceiver, submitDialog,
   takeSecret, useServer,
@@ -50,6 +51,7 @@ inBrowser("a customer adds an endpoint, tests it, replays a failure, rotates its
   await see(form, "An invoice was paid in full.");
   await form.getByText("Example", { exact: true }).click();
   await see(form, "9007199254740993");
+  assert.equal(await form.locator("#field-events").evaluate((input) => input.validationMessage), "Choose at least one event type.");
   await form.getByLabel("invoice.paid").check();
   await press(form, "Create");
   const secret = await takeSecret(page);
@@ -129,7 +131,7 @@ inBrowser("it offers only what the token allows", {}, async (page, t) => {
   await openPortal(page, call, { readOnly: true });
   await see(page, "Read-only");
   assert.deepEqual(await buttons(page), []);
-  await follow(page, "Billing");
+  await follow(page.locator("tr", { hasText: "All events" }), "Billing");
   await page.locator(".delivery summary").click();
   assert.deepEqual(await buttons(page), []);
   await follow(page, "View event");
@@ -214,4 +216,16 @@ inBrowser("portalUrl is right behind a proxy's path prefix, and the portal works
   await call("POST", "/events", { type: "behind.proxy" });
   await see(page, "behind.proxy");
   assert.equal(page.url(), `${proxy.url}/ev/portal/#/events?live=1`);
+});
+
+test("portalUrl follows a proxy's domain, unless the settings name another", async (t) => {
+  async function base() {
+    const headers = { Authorization: `Bearer ${adminKey}`, "X-Forwarded-Host": "hooks.example.com", "X-Forwarded-Proto": "https" };
+    const minted = await fetch(`${server.url}/v1/access-tokens`, { method: "POST", headers });
+    return (await minted.json()).portalUrl.split("#")[0];
+  }
+  assert.equal(await base(), "https://hooks.example.com/portal/");
+  await server.call("PUT", "/portal/settings", { baseUrl: "https://example.com/events/" });
+  t.after(() => server.call("PUT", "/portal/settings", {}));
+  assert.equal(await base(), "https://example.com/events/portal/");
 });

@@ -28,6 +28,7 @@ inBrowser("tenants are listed a page at a time, and found by the start of their 
   await search(page, "no such/id");
   await see(page, "No tenants match");
   await search(page, "z");
+  await see(page.locator("tr", { hasText: long }), "N".repeat(200));
   await follow(page, long);
   await heading(page, "Look inside");
   assert.ok(await fitsWidth(page));
@@ -62,7 +63,7 @@ inBrowser("every view opens inside a tenant, and changes only that tenant", {}, 
   await call("POST", "/events", { type: "of.acme" });
   await signIn(page, dashboard("/tenants?prefix=acme"));
   await follow(page, "Open acme");
-  await see(page, "Inside the tenant Acme");
+  await see(page, "Inside the tenant acme · Acme");
   await press(page, "Live");
   await see(page, "Streaming");
   await call("POST", "/events", { type: "live.in.acme" });

@@ -75,6 +75,7 @@ const byReason = {
   token_not_allowed: noAccess,
   token_expired: "Your session has expired.",
   token_invalid: "Your session has ended.",
+  event_erased: "This event's data was erased, and it can't be sent again.",
   subscription_inactive: "This endpoint is disabled. Enable it first.",
 };
 

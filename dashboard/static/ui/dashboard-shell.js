@@ -3,7 +3,7 @@ import { context } from "../lib/context.js";
 import { h } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { path } from "../lib/urls.js";
-import { button, code } from "./parts.js";
+import { button } from "./parts.js";
 import { sharedLinks, shell } from "./shell.js";
 
 export const brand = () => h("div", { class: "brand" }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "Eventail");
@@ -27,9 +27,9 @@ export function dashboardShell(section, main) {
   return shell({ brand: brand(), links, account, banner: session.tenant !== null && tenantBanner(session.tenant) }, section, main);
 }
 
-// Its links drop the URL's query, and so leave the tenant.
+// The id comes first, since a long line is cut and names may be alike. Its links drop the URL's query, and so leave the tenant.
 const tenantBanner = (id) =>
   h("section", { class: "banner", "aria-label": "Tenant" },
-    h("span", {}, "Inside the tenant ", h("strong", {}, context.organization?.name), " ", code(id)),
+    h("span", {}, h("span", { class: "wide" }, "Inside the tenant "), h("strong", {}, id), context.organization?.name && ` · ${context.organization.name}`),
     context.me && h("a", { href: path`./#/tenants/${id}` }, "Settings"),
     h("a", { href: "./#/tenants" }, "Leave"));

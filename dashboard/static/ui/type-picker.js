@@ -20,6 +20,7 @@ export function typePicker(input, types) {
   /** A type that a pattern covers is ticked, and can't be unticked by itself. */
   function showChosen() {
     const chosen = splitList(input.value);
+    input.setCustomValidity(chosen.length ? "" : "Choose at least one event type.");
     for (const box of list.querySelectorAll("input")) {
       box.checked = chosen.some((name) => matchesType(name, box.value));
       box.disabled = box.checked && !chosen.includes(box.value);
@@ -42,6 +43,7 @@ export function typePicker(input, types) {
     showChosen();
   }
 
+  input.placeholder = "Or type names and patterns";
   input.addEventListener("input", showChosen);
   showMatches("");
   return h("div", { class: "picker" },

@@ -34,8 +34,7 @@ export const definitionOf = ({ description, status, internal, schema, example })
   withSources({ status, description: description ?? undefined, internal: internal || undefined }, { schema, example });
 
 const columns = () => [
-  { label: "Type", cell: (item) => [h("a", { href: path`#/catalog/${item.type}` }, item.type), " ", internalBadge(item)] },
-  { label: "Description", class: "wide muted broad", cell: ({ description }) => description },
+  { label: "Type", cell: (item) => [h("a", { href: path`#/catalog/${item.type}` }, item.type), " ", internalBadge(item), h("small", {}, item.description)] },
   !context.forCustomer && { label: "Data", class: "wide muted action", cell: ({ schema }) => ((schema ?? "true") === "true" ? "Any" : "Schema") },
   { label: "Status", class: "action", cell: statusBadge },
 ].filter(Boolean);

@@ -35,15 +35,16 @@ export async function erasureView({ id, signal }) {
 
 const progress = ({ id, status, events, organization, namespacePrefix, createdAt, doneAt }) => [
   header({
+    back: organization ? { href: "#/tenants", label: "Tenants" } : { href: "#/events", label: "Events" },
     title: "Erasure",
     badge: status === "done" ? badge("Done", "good") : badge("Running", "warn"),
-    subtitle: status === "done" ? "The service no longer stores or serves the data. Backups may." : "It goes on if you leave this page.",
+    subtitle: status === "done" ? "The service no longer stores or serves the data. Backups may." : "It takes half a minute or more, and goes on if you leave this page.",
   }),
   card("", facts({
     Id: code(id),
     "Deleted tenant": organization,
     "Namespace prefix": namespacePrefix,
-    "Events found": events.toLocaleString("en"),
+    "Events erased": events.toLocaleString("en"),
     Started: time(createdAt),
     Ended: doneAt && time(doneAt),
   })),

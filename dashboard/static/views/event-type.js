@@ -31,6 +31,6 @@ export async function eventTypeView({ id, signal, reload }) {
     example && card("Example", jsonBlock(example), copyButton(example)),
     schema
       ? card("JSON Schema", jsonBlock(schema), copyButton(schema))
-      : card("", empty("No schema", ["Its data may have any shape.", can.manageTypes && " Choose Edit to add a JSON Schema."])),
+      : !(forCustomer && example) && card("", empty("No schema", ["Its data may have any shape.", can.manageTypes && " Choose Edit to add a JSON Schema."])),
   ];
 }

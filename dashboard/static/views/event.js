@@ -11,7 +11,7 @@ import { button, card, code, copyButton, danger, empty, facts, header, jsonBlock
 import { eraseEvent } from "./erasure.js";
 import { erasedBadge } from "./events.js";
 
-export async function eventView({ id, signal }) {
+export async function eventView({ id, signal, reload }) {
   const { can, words, forCustomer } = context;
   const load = () => getEvents(path`/events/${id}`, {}, signal);
   const { event, deliveries } = await load();
@@ -23,11 +23,17 @@ export async function eventView({ id, signal }) {
     }),
     empty("No deliveries", words.noDeliveries));
   list.update(deliveries);
-  keepFresh(signal, async () => list.update((await load()).deliveries), (error) => signal.aborted || toast(error.message));
+  async function refresh() {
+    const current = await load();
+    // A page that was left open must not go on showing erased data.
+    if (current.event.erased && !event.erased) await reload();
+    else list.update(current.deliveries);
+  }
+  keepFresh(signal, refresh, (error) => signal.aborted || toast(error.message));
 
   return [
     header({ back: { href: "#/events", label: "Events" }, title: words.typeName(event.type), badge: erasedBadge(event), subtitle: code(event.id) },
-      can.erase && !event.erased && button("Erase", () => eraseEvent(event), danger)),
+      can.erase && !event.erased && !isNotice(event.type) && button("Erase", () => eraseEvent(event), danger)),
     event.erased && notice("This event's data was erased, and it can't be sent again."),
     card("", facts({
       Occurred: time(event.occurredAt),

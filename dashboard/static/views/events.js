@@ -13,13 +13,13 @@ const mostLiveRows = 200;
 
 export const erasedBadge = ({ erased }) => erased && badge("Erased", "warn");
 
-export function dataPreview(event) {
-  if (context.forCustomer && isNotice(event.type)) return undefined;
-  return erasedBadge(event) || code(event.data.slice(0, 120));
+export function dataPreview({ type, data, erased }) {
+  if (erased || (context.forCustomer && isNotice(type))) return undefined;
+  return code(data.slice(0, 120));
 }
 
 const eventColumns = () => [
-  { label: "Type", cell: (event) => h("a", { href: path`#/events/${event.id}` }, context.words.typeName(event.type)) },
+  { label: "Type", cell: (event) => [h("a", { href: path`#/events/${event.id}` }, context.words.typeName(event.type)), " ", erasedBadge(event)] },
   !context.forCustomer && { label: "Namespace", class: "wide muted", cell: (event) => event.namespace ?? "—" },
   { label: "Data", class: "wide muted broad", cell: dataPreview },
   { label: "Recorded", class: "when muted", cell: (event) => time(event.recordedAt) },

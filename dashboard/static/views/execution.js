@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, formatDuration } from "../lib/format.js";
 import { path } from "../lib/urls.js";
 import { badge, button, card, code, header, jsonBlock, nextPage, time } from "../ui/parts.js";
-import { dataPreview } from "./events.js";
+import { dataPreview, erasedBadge } from "./events.js";
 
 export async function executionView({ id, query, signal, reload }) {
   const { events, next_cursor } = await getEvents(path`/executions/${id}/events`, { cursor: query.cursor, limit: 200 }, signal);
@@ -21,10 +21,12 @@ export async function executionView({ id, query, signal, reload }) {
 
 function step(event, previous) {
   const ontoggle = ({ target }) => target.querySelector("pre") ?? target.append(jsonBlock(event.data));
+  const preview = dataPreview(event);
   return h("li", {},
     h("div", { class: "line" },
-      h("a", { href: path`#/events/${event.id}` }, event.type),
+      h("a", { href: path`#/events/${event.id}` }, context.words.typeName(event.type)),
+      erasedBadge(event),
       previous && badge(`+${formatDuration(Date.parse(event.occurredAt) - Date.parse(previous.occurredAt))}`),
       h("small", {}, time(event.occurredAt), !context.forCustomer && ` · ${event.principalId}`)),
-    h("details", { ontoggle }, h("summary", {}, dataPreview(event))));
+    preview && h("details", { ontoggle }, h("summary", {}, preview)));
 }

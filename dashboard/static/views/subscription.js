@@ -12,7 +12,7 @@ import { outcomeChart } from "../ui/chart.js";
 import { deliveryList } from "../ui/deliveries.js";
 import { button, card, chips, code, command, danger, empty, facts, header, nextPage, notice, primary, tabs, time, toast } from "../ui/parts.js";
 import { disableSubscription, editSubscription, purgeSubscription, recoverDeliveries, rotateSecret, settings } from "./subscription-forms.js";
-import { stateBadge } from "./subscriptions.js";
+import { stateBadge, typeChips } from "./subscriptions.js";
 
 const disabledReasons = {
   gone: "The endpoint answered 410 Gone.",
@@ -30,8 +30,9 @@ function whyDisabled({ disabledReason, ordered }) {
     : `${cause} Enable it, then ${words.recover} what it missed.`;
 }
 
-function shown(value, kind) {
+function shown(value, { name, kind }) {
   if (!value) return undefined;
+  if (name === "events") return typeChips(value);
   if (kind === "list") return chips(value);
   if (kind === "code") return code(value);
   return kind === "flag" ? "Yes" : String(value);
@@ -52,8 +53,8 @@ export async function subscriptionView(visit) {
       can.manageSubscriptions && actions(version, visit)),
     !subscription.active && notice(whyDisabled(subscription)),
     card("", facts({
-      ...Object.fromEntries(settings.filter(({ name }) => name !== "description").map(({ name, label, kind }) => [label, shown(subscription[name], kind)])),
-      Headers: shown(subscription.headerNames, "list"),
+      ...Object.fromEntries(settings.filter(({ name }) => name !== "description").map((setting) => [setting.label, shown(subscription[setting.name], setting)])),
+      Headers: subscription.headerNames && chips(subscription.headerNames),
       Owner: !forCustomer && subscription.principalId,
       Created: time(subscription.createdAt),
     })),

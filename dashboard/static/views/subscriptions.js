@@ -11,13 +11,15 @@ export function stateBadge({ active, url, disabledReason }) {
   return url ? badge("Active", "good") : badge("Feed only");
 }
 
+export const typeChips = (patterns) => (context.forCustomer && patterns.includes("*") ? "All events" : chips(patterns));
+
 const columns = () => [
   {
     label: "Endpoint",
     class: "broad",
     cell: (item) => [h("a", { href: subscriptionHash(item.id) }, subscriptionName(item)), item.description && h("small", {}, item.url)],
   },
-  { label: "Events", class: "wide", cell: (item) => chips(item.events) },
+  { label: "Events", class: "wide", cell: (item) => typeChips(item.events) },
   !context.forCustomer && { label: "Owner", class: "wide muted", cell: (item) => item.principalId },
   { label: "Status", class: "when", cell: stateBadge },
 ].filter(Boolean);

@@ -19,8 +19,7 @@ export const inside = ({ id }, view) => withQuery("./", { tenant: id }) + view;
 export const nameField = { name: "name", label: "Name", placeholder: "Acme", help: "Shown here, and to the tenant in its portal." };
 
 const columns = [
-  { label: "Tenant", class: "broad wrap", cell: ({ id }) => h("a", { href: path`#/tenants/${id}` }, id) },
-  { label: "Name", class: "wide muted", cell: ({ name }) => name },
+  { label: "Tenant", class: "wrap", cell: ({ id, name }) => [h("a", { href: path`#/tenants/${id}` }, id), h("small", {}, name)] },
   { label: "Created", class: "wide when muted", cell: ({ createdAt }) => time(createdAt) },
   { label: "Action", class: "action", cell: entrance },
 ];
