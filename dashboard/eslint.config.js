@@ -16,4 +16,7 @@ export default [
   },
   // Tests also hold functions that run in the page.
   { files: ["tests/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  // These are in examples/tenants, where `make test-dashboard` also runs ESLint.
+  { files: ["page.js"], languageOptions: { globals: globals.browser } },
+  { files: ["server.js", "platform.js"], languageOptions: { globals: globals.node } },
 ];

@@ -3,8 +3,10 @@
 dashboard/node_modules/.package-lock.json: dashboard/package-lock.json
 	cd dashboard && npm ci --no-audit --no-fund
 
-test-dashboard: build dashboard/node_modules/.package-lock.json ## Lint the dashboard, and drive it in a headless browser (needs Node.js and Chromium)
+test-dashboard: build build-typescript dashboard/node_modules/.package-lock.json ## Lint the dashboard, the portal and their example, and drive them in a browser (needs Node.js and Chromium)
 	cd dashboard && node_modules/.bin/eslint --max-warnings 0 .
+	cd examples/tenants && ../../dashboard/node_modules/.bin/eslint --max-warnings 0 --config ../../dashboard/eslint.config.js .
+	sdk/typescript/node_modules/.bin/tsc --project examples/tenants
 	chromium=$$(dashboard/tests/find-chromium) && CHROMIUM="$$chromium" node --test --test-concurrency 2 --test-reporter spec dashboard/tests/*.test.js
 
 screenshot: build dashboard/node_modules/.package-lock.json ## Retake docs/images/dashboard.png (needs Node.js and Chromium)
