@@ -50,7 +50,10 @@ func (d *deployment) feed(ctx context.Context, f functions) error {
 		Deliver: func(ctx context.Context, batch []port.Received) []error {
 			return invokeWithMessages(ctx, f.deliver.Deliveries.Deliver, batch)
 		},
-		Sweep: f.sweep.Sweep,
+		Sweep: func(ctx context.Context) error {
+			_, err := f.sweep.Deliveries.Sweep(ctx)
+			return err
+		},
 	})
 }
 

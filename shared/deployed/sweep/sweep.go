@@ -59,14 +59,10 @@ func (f *Function) redact(ctx context.Context, target erasure.Target, as ingest.
 // Handle does both jobs side by side, so that neither can use up the other's time.
 func (f *Function) Handle(ctx context.Context) error {
 	var erasing sync.WaitGroup
-	defer erasing.Wait()
 	erasing.Go(func() { f.Erase(ctx) })
-	return f.Sweep(ctx)
-}
-
-// Sweep queues the retries, and logs how late they were.
-func (f *Function) Sweep(ctx context.Context) error {
 	overdue, err := f.Deliveries.Sweep(ctx)
+	erasing.Wait()
+	// This comes last because its absence raises an alarm, and an erasure that kills the process logs no failure.
 	f.Logger.InfoContext(ctx, "swept", setting.OverdueSeconds, overdue.Seconds())
 	return err
 }

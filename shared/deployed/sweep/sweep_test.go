@@ -73,6 +73,22 @@ func TestASmallErasureIsDoneWithinTwoMinutesWheneverItIsAskedFor(t *testing.T) {
 	}
 }
 
+func TestASweepThatDiedInAnErasureWouldNotHaveReported(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		var f *fixture
+		logged := "the cleaner was not called"
+		f = newFixture(t, func(context.Context) error {
+			logged = f.log.String()
+			return nil
+		})
+		f.request()
+		f.minute()
+		if logged != "" {
+			t.Errorf("half a minute into the sweep: %s", logged)
+		}
+	})
+}
+
 func TestAnErasureThatKeepsFailingIsLoggedOftenEnoughForItsAlarm(t *testing.T) {
 	for name, clean := range map[string]func(context.Context) error{
 		"it is refused": func(context.Context) error { return errors.New("AccessDenied") },
