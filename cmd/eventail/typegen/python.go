@@ -40,12 +40,23 @@ func (m *Model) Python() []byte {
 		body.line("    type: %s[%s]\n    data: %s", body.use("Literal"), pyText(e.wire), e.name)
 	}
 	body.line("\n\nEvent: %s = (\n    %s\n)", body.use("TypeAlias"), strings.Join(mapped(m.events, (*eventType).envelope), "\n    | "))
-	body.line(`"""Any event of the catalog, as in eventail.Client[Event]() and eventail.Verifier[Event](secret).`)
-	body.line(`An erased event's data is None, which eventail.Client[Event | eventail.ErasedEvent]() allows for."""`)
+	body.line(`"""Any event of the catalog, as in eventail.Client[Event]() and eventail.Verifier[Event](secret)."""`)
+	wires := mapped(m.events, func(e *eventType) string { return pyText(e.wire) })
+	body.line("\n%s: TypeAlias = Event | eventail.ErasedEvent[\n    Literal[\n        %s,\n    ]\n]", m.pyErasable(), strings.Join(wires, ",\n        "))
+	body.line(`"""In place of Event, for a reader that may meet erased events: any data may be None."""`)
 
 	var file source
 	file.line("# %s\n\nfrom typing import %s\n\nimport eventail", header, strings.Join(slices.Sorted(maps.Keys(body.typing)), ", "))
 	return []byte(file.String() + body.String())
+}
+
+// pyErasable names the union that allows for erased events. It is named last, so it takes no name that a catalog's type has had.
+func (m *Model) pyErasable() string {
+	taken := newNames(mapped(m.records, func(r *record) string { return r.name })...)
+	for _, e := range m.events {
+		taken[e.name], taken[e.envelope()] = true, true
+	}
+	return taken.claim("ErasableEvent", "%s")
 }
 
 func (f *pyFile) use(name string) string {

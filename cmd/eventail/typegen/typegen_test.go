@@ -93,3 +93,12 @@ func TestATypeThatDoublesAtEachStepStaysShort(t *testing.T) {
 		t.Errorf("the code is %d bytes long", size)
 	}
 }
+
+func TestPythonsErasableUnionTakesNoTypesName(t *testing.T) {
+	code := string(modelOf(t, `{"type":"erasable"}`).Python())
+	for _, want := range []string{"class ErasableEvent(eventail.Envelope):", "ErasableEvent_2: TypeAlias = Event | "} {
+		if !strings.Contains(code, want) {
+			t.Errorf("want %q in\n%s", want, code)
+		}
+	}
+}

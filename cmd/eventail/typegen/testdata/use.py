@@ -1,7 +1,7 @@
 from typing import assert_type, get_args, get_type_hints
 
 import eventail
-from events import Event, Text, Tree
+from events import ErasableEvent, Event, Text, Tree
 
 
 def show(event: Event) -> None:
@@ -25,7 +25,7 @@ def read(client: eventail.Client[Event]) -> None:
         show(event)
 
 
-def read_erasable(client: eventail.Client[Event | eventail.ErasedEvent]) -> None:
+def read_erasable(client: eventail.Client[ErasableEvent]) -> None:
     for event in client.events.iterate():
         if event["type"] == "job.completed":
             # MISTAKE print(event["data"]["rows"])

@@ -26,10 +26,17 @@ class Event(Envelope):
     data: Any
 
 
-class ErasedEvent(Envelope):
-    """Add it to a reader's union, as in `Client[MyEvent | ErasedEvent]`, and type checkers insist on a test of data."""
+TypeT = TypeVar("TypeT", bound=str)
 
-    type: str
+
+class ErasedEvent(Envelope, Generic[TypeT]):
+    """Add it to a reader's union, and type checkers insist on a test of `data`.
+
+    Give it the union's types, as in `ErasedEvent[Literal["job.done", "job.failed"]]`: with a plain `str` among them,
+    a test of `type` would narrow nothing.
+    """
+
+    type: TypeT
     data: None
 
 
