@@ -43,8 +43,8 @@ func (e *Engine) Deliver(ctx context.Context, messages []port.Received) []error 
 		if errors.Is(err, subscription.ErrNotFound) {
 			continue // the subscription was forgotten, before the work or during it
 		}
-		if err != nil && e.wasDeleted(ctx, bundles[i].Org) {
-			continue // the work has failed on what is left of its organization
+		if err != nil && bundles[i].Kind() != schedule.KindPurge && e.wasDeleted(ctx, bundles[i].Org) {
+			continue // the work has failed on what is left of its organization, which only a purge must still see to
 		}
 		for _, source := range bundles[i].sources {
 			errs[source] = err

@@ -168,3 +168,33 @@ func TestADeletedOrganizationsDeadLettersAreDropped(t *testing.T) {
 		r.WantDeadLetters(0)
 	})
 }
+
+func TestADeletionWaitsToSeeWhichSubscriptionsItHasForgotten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.newCustomer("acme", 2)
+		job := r.delete("acme")
+		// The list is hidden for the step that writes it, as it may be from a second worker.
+		r.Tables.Hidden = func(key port.Key) bool { return kindOf(key) == "purging" }
+		for slices.Contains(r.kindsNaming("acme"), "subscriptions") {
+			r.Clock.Advance(time.Second)
+			servicetest.Must(r.Erasures.Step(r.T.Context()))(r.T)
+		}
+		r.Tables.Hidden = nil
+		r.finish(job)
+		r.wantHolders(secret)
+	})
+}
+
+func TestADeletedOrganizationsPurgeComesAgainIfItFails(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.newCustomer("acme", 1)
+		r.finish(r.delete("acme"))
+		r.Clock.Advance(5 * time.Minute)
+		servicetest.Must(r.Deliveries.Sweep(r.T.Context()))(r.T)
+		purges := slices.DeleteFunc(r.Drain(port.Retries), func(m port.Received) bool { return !strings.Contains(m.Body, `"purge"`) })
+		r.Tables.OnWrite = func(func() error) error { return port.ErrBusy }
+		if errs := r.Deliveries.Deliver(r.T.Context(), purges); len(errs) != 1 || errs[0] == nil {
+			r.T.Errorf("the purges ended with %v, want one error", errs)
+		}
+	})
+}

@@ -16,6 +16,9 @@ const (
 	// settleTime outlasts every process's copies of a commit, and then an attempt that was begun with one.
 	// The margin is for the write of its record, and for clocks that differ.
 	settleTime = eventlog.MaxStaleness + attempt.MaxTime + 5*time.Second
+	// visibleTime is the part of settleTime that a deletion spends after it has forgotten the subscriptions.
+	// That transaction lists them for their purge, and another process may see them gone before it sees them listed.
+	visibleTime = 5 * time.Second
 	// lateTime outlasts the 24 hours for which a DynamoDB stream keeps a change.
 	lateTime = 25 * time.Hour
 )
@@ -42,8 +45,8 @@ func (e *Eraser) stagesOf(job *Job) []stage {
 	}
 	if job.Deleted != nil {
 		stages = []stage{
-			{name: stageClose, step: e.closeOrganization, thenWait: settleTime},
-			{name: "subscriptions", step: ofSubject(e.config.Subscriptions.ForgetSome)},
+			{name: stageClose, step: e.closeOrganization, thenWait: settleTime - visibleTime},
+			{name: "subscriptions", step: ofSubject(e.config.Subscriptions.ForgetSome), thenWait: visibleTime},
 			{name: "records", step: e.deleteRecords},
 			{name: "commits", step: e.deleteCommits},
 			{name: "consumers", step: e.deleteConsumers},
