@@ -60,6 +60,9 @@ var consequences = []occurrence{
 	retriedRecord, rejectedRecord, resumedConsumer, refusedType,
 	cutOff, abortedRequest, refusedOutsider, deletedPrincipal, refusedReactivation, changedURL, changedRate, rateLimited, reachedCap, probed,
 	allInvocationsBusy, quietEventOnTime,
+	foundInCommit, foundInEntry, foundInRecord, foundInRejected,
+	sparedNeighbour, sparedUnseen, repeatedErased, replayedErased, racingErasers,
+	recreatedTenant, refusedID, overtakenPublish, overtakenErasure, endedStream, mixedBatch,
 }
 
 // faultOdds says, for each fault, in how many of its chances it happens once, at its worst.

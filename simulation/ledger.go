@@ -1,11 +1,13 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
 )
@@ -17,6 +19,8 @@ const changeWindow = maxLag + maxLateness + time.Second/2
 // Each organization's log and catalog are in its own entry.
 type ledger struct {
 	orgs map[string]*organization
+	// living are those that have not been deleted, oldest first.
+	living []*organization
 	// byID holds the events of every organization.
 	byID          map[string]*logEvent
 	subscriptions map[string]timeline[*subscriptionState]
@@ -25,6 +29,11 @@ type ledger struct {
 	records    map[deliveryID]deliveryRecord
 	// exhaustedRounds holds the rounds of each delivery that ran out of retries.
 	exhaustedRounds map[deliveryID]map[string]bool
+
+	// erasures are by their ids. canaries counts those made, and gone holds those whose erasure is done.
+	erasures map[string]*erasureJob
+	canaries int
+	gone     map[string]bool
 }
 
 // A logEvent is an event that was recorded.
@@ -37,6 +46,8 @@ type logEvent struct {
 	index, number int
 	// recordedAt is by the writer's clock, and stored by the true one.
 	recordedAt, stored time.Time
+	// erasable says that an erasure may reach it, and erased that its commit has been rewritten without its data.
+	erasable, erased bool
 }
 
 func (e *logEvent) String() string { return strings.TrimSpace(eventsIn(e.ID)) + " of " + e.org.name }
@@ -45,8 +56,12 @@ func (e *logEvent) String() string { return strings.TrimSpace(eventsIn(e.ID)) + 
 type deliveryID struct{ subscription, event string }
 
 func newLedger() ledger {
+	first, second := newOrganization(firstOrg), newOrganization(secondOrg)
 	return ledger{
-		orgs:            map[string]*organization{firstOrg: newOrganization(firstOrg), secondOrg: newOrganization(secondOrg)},
+		orgs:            map[string]*organization{firstOrg: first, secondOrg: second},
+		living:          []*organization{first, second},
+		erasures:        map[string]*erasureJob{},
+		gone:            map[string]bool{},
 		byID:            map[string]*logEvent{},
 		subscriptions:   map[string]timeline[*subscriptionState]{},
 		principals:      map[string]timeline[*principal]{},
@@ -55,13 +70,28 @@ func newLedger() ledger {
 	}
 }
 
-// note enters an item that was just stored.
-func (w *world) note(item port.Item) {
+// note enters an item that was just stored, in place of the one before if there was any.
+func (w *world) note(write port.Write, before port.Item) {
+	item := write.Item
+	if len(w.gone) > 0 {
+		searchItem(item, w.checkNotErased)
+	}
 	if item.Table == port.Log {
-		w.noteCommit(item)
+		if before.Version == port.Absent {
+			w.noteCommit(item)
+		} else {
+			w.noteRewrite(write, before)
+		}
 		return
 	}
 	switch kindOf(item.Key) {
+	case "organizations":
+		if item.Sort == tenantID && before.Version == port.Absent {
+			tenant := newOrganization(decode[storedOrganization](w, item.Value).ref())
+			w.orgs[tenant.name], w.living = tenant, append(w.living, tenant)
+		}
+	case "erasures":
+		w.noteErasure(item.Sort, decode[storedErasure](w, item.Value))
 	case "subscriptions":
 		w.noteSubscription(item.Sort, decode[*subscriptionState](w, item.Value))
 	case "principals":
@@ -75,14 +105,34 @@ func (w *world) note(item port.Item) {
 	}
 }
 
-// noteCommit has the product unpack the commit, which is binary. The events' fields come from their JSON.
-func (w *world) noteCommit(item port.Item) {
+// unpack has the product unpack a commit, which is binary. It returns nil if that fails.
+func (w *world) unpack(item port.Item) (commit *eventlog.Commit, events []event.Event) {
 	commit, err := eventlog.DecodeCommit(item)
 	if err != nil {
 		w.failf("decode a commit: %w", err)
+		return nil, nil
+	}
+	for i := range commit.Summaries {
+		e, err := commit.Event(&commit.Summaries[i])
+		if err != nil {
+			w.failf("decode an event: %w", err)
+			return nil, nil
+		}
+		events = append(events, e)
+	}
+	return commit, events
+}
+
+// noteCommit enters a new commit. The events' fields come from their JSON.
+func (w *world) noteCommit(item port.Item) {
+	commit, events := w.unpack(item)
+	if commit == nil {
 		return
 	}
 	org := w.orgs[orgOf(item.Key)]
+	if !org.closed.IsZero() {
+		w.failf("an event was recorded in %s after its deletion", org.name)
+	}
 	org.position++
 	if commit.Position != org.position {
 		w.failf("positions are not dense: commit %d follows %d", commit.Position, org.position-1)
@@ -91,15 +141,13 @@ func (w *world) noteCommit(item port.Item) {
 	if first > 0 && commit.RecordedAt.Before(org.events[first-1].recordedAt) {
 		w.failf("the recorded time goes backwards at commit %d", commit.Position)
 	}
-	for i := range commit.Summaries {
-		unpacked, err := commit.Event(&commit.Summaries[i])
-		if err != nil {
-			w.failf("decode an event: %w", err)
-			return
-		}
+	for i, unpacked := range events {
 		e := &logEvent{
 			eventFields: decode[eventFields](w, unpacked.JSON), json: unpacked.JSON,
 			org: org, position: commit.Position, index: i, number: len(org.events), recordedAt: commit.RecordedAt, stored: time.Now(),
+		}
+		if !e.isServiceEvent() && !slices.Contains(org.canaries, e.Data.Canary) {
+			w.failf("%s was published to another organization", e)
 		}
 		org.events = append(org.events, e)
 		w.byID[e.ID] = e
@@ -112,13 +160,18 @@ func (w *world) noteCommit(item port.Item) {
 
 func (w *world) noteSubscription(id string, sub *subscriptionState) {
 	previous := sub
+	r := w.endpoints[sub.URL].receiver
+	if r.subscription != "" && r.subscription != id {
+		w.failf("the subscription of %s was created twice", r)
+	}
+	r.subscription = id
 	if versions := w.subscriptions[id]; len(versions) > 0 {
 		previous = versions.latest()
 	}
 	sub.setOwes(previous)
 	w.subscriptions[id] = w.subscriptions[id].then(sub)
 	if previous.active() && sub.DisabledReason != "" {
-		w.checkDisabling(w.receiverOf(id), sub)
+		w.checkDisabling(r, sub)
 	}
 }
 
@@ -203,7 +256,7 @@ func (l *ledger) owed(r *receiver, e *logEvent) bool {
 	_, owes := l.owes(r, e)
 	_, selected := l.selects(r, e)
 	_, seen := l.sees(r, e, e.stored)
-	return owes && selected && seen && time.Since(e.stored) > changeWindow
+	return owes && selected && seen && !e.erased && time.Since(e.stored) > changeWindow
 }
 
 func (l *ledger) ownerOf(r *receiver) timeline[*principal] {

@@ -1,8 +1,10 @@
 package simulation
 
 import (
+	"bytes"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -32,7 +34,8 @@ type eventFields struct {
 	ExecutionID string `json:"executionId"`
 	PrincipalID string `json:"principalId"`
 	Data        struct {
-		N *int `json:"n"`
+		N      *int   `json:"n"`
+		Canary string `json:"canary"`
 		// The service's own events name a subscription, and some an event.
 		SubscriptionID string `json:"subscriptionId"`
 		EventID        string `json:"eventId"`
@@ -42,6 +45,26 @@ type eventFields struct {
 }
 
 func (e *eventFields) isServiceEvent() bool { return strings.HasPrefix(e.Type, servicePrefix) }
+
+// withoutData returns an event's JSON as it must be once it is erased. Its data is its last field.
+func withoutData(json []byte) []byte {
+	envelope := json[:bytes.LastIndex(json, []byte(`"data":`))]
+	return slices.Concat(envelope, []byte(`"data":null,"erased":true}`))
+}
+
+// A storedOrganization is one stored version of an organization.
+type storedOrganization struct {
+	ID         string `json:"id"`
+	Generation int    `json:"generation"`
+}
+
+// ref is the name under which its items are stored.
+func (o storedOrganization) ref() string {
+	if o.Generation == 0 {
+		return o.ID
+	}
+	return o.ID + "~" + strconv.Itoa(o.Generation+1)
+}
 
 // A principal is one stored version of a principal.
 type principal struct {

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/etag"
@@ -37,10 +38,22 @@ var (
 
 // An organization is one tenant: its callers, and its part of the ledger.
 type organization struct {
+	// name is its id, with a number if that has been used before.
 	name string
-	// restricted has one of narrowGrants, which never changes.
+	// restricted has a grant that never changes.
 	admin, restricted *access.Caller
 	requests          []*request
+	// keys are its principals' keys and access tokens, and cursor is one that its feed gave out.
+	keys   []string
+	cursor string
+	// canaries are those of all events that were made for it, recorded or not.
+	canaries []string
+
+	// asking is the erasure that is being asked for. One at a time lets the ledger tell which was stored.
+	asking *erasureJob
+	// deleted says that its deletion is stored. closed, unless zero, is when that was acknowledged.
+	deleted bool
+	closed  time.Time
 
 	position uint64
 	events   []*logEvent
@@ -54,10 +67,6 @@ type organization struct {
 
 func newOrganization(name string) *organization {
 	return &organization{name: name, acknowledgedIn: map[string]int{}, typeStatuses: timeline[string]{}.then(typeActive)}
-}
-
-func (w *world) bothOrgs() []*organization {
-	return []*organization{w.orgs[firstOrg], w.orgs[secondOrg]}
 }
 
 // anyOrg favours the first organization, which has most of the events.
@@ -84,21 +93,23 @@ func (w *world) createOrganizations(ctx context.Context) {
 		return err
 	})
 	w.orgs[firstOrg].admin, w.orgs[secondOrg].admin = first, second
-	for _, org := range w.bothOrgs() {
+	for _, org := range w.living {
 		org.restricted = w.createPrincipal(ctx, org, "restricted", oneOf(w.scheduler, narrowGrants...))
 	}
 }
 
 func (w *world) createPrincipal(ctx context.Context, org *organization, id string, grant access.Grant) (caller *access.Caller) {
 	w.putGrant(ctx, org, id, grant)
-	w.untilSuccess(ctx, "create a key", func(ctx context.Context, p *process) error {
-		_, key, err := p.Credentials.CreateKey(ctx, org.admin, id, access.KeyOptions{})
+	var key string
+	w.untilSuccess(ctx, "create a key", func(ctx context.Context, p *process) (err error) {
+		_, key, err = p.Credentials.CreateKey(ctx, org.admin, id, access.KeyOptions{})
 		if err != nil {
 			return err
 		}
 		caller, err = p.Credentials.Authenticate(ctx, key)
 		return err
 	})
+	org.keys = append(org.keys, key)
 	return caller
 }
 

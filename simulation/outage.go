@@ -8,9 +8,6 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-// outageEvery is how many seeds there are for each outage.
-const outageEvery = 8
-
 // runOutage sends one receiver more events than the cap allows in flight, while it is slow or failing. The
 // nth outage's kind follows from n, not from chance, so that a few dozen seeds are sure to hold each kind.
 //

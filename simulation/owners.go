@@ -51,7 +51,9 @@ func (w *world) subscribe(ctx context.Context, r *receiver, owner *access.Caller
 		saved, err = p.Subscriptions.Create(ctx, owner, settings, r.name)
 		return err
 	})
-	r.subscription = saved.ID
+	if saved.ID != r.subscription {
+		w.failf("%s was answered with a subscription that is not its own", r)
+	}
 }
 
 func (w *world) anySelection() selection {

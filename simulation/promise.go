@@ -68,12 +68,13 @@ func (w *world) checkPromise(ctx context.Context) {
 	w.checkOutbox()
 	w.checkNoDeliveryIsLost()
 	w.checkNotices()
+	w.checkNothingIsLeft()
 	for _, m := range w.queues.messages {
 		if m.queue != port.Exhausted && m.queue != port.Rejected {
 			w.failf("a message is left in the queue %s: %s", m.queue, m.Body)
 		}
 	}
-	for _, org := range w.bothOrgs() {
+	for _, org := range w.living {
 		w.checkRequests(org)
 		org.acknowledged = len(org.events)
 		w.readFeed(ctx, adminOf(org), feedCursor{})
@@ -118,7 +119,7 @@ func (w *world) checkRepaired(ctx context.Context) {
 		for _, e := range r.org.events {
 			_, selected := w.selects(r, e)
 			_, seen := w.sees(r, e, e.stored)
-			if !r.accepted[e.ID] && (w.owed(r, e) || r.recoveredAll && selected && seen) {
+			if !r.accepted[e.ID] && (w.owed(r, e) || r.recoveredAll && selected && seen && !e.erased) {
 				w.failf("%s never got %s, even after the repair", r, e)
 			}
 		}
@@ -163,6 +164,9 @@ func (w *world) checkNotices() {
 	}
 	for _, counts := range []map[notice]int{causes, notices} {
 		for n := range counts {
+			if w.receiverOf(n.about.subscription).org.deleted {
+				continue // its log was closed, perhaps between a cause and its notice
+			}
 			if notices[n] > causes[n] || notices[n] < causes[n]-excused[n] {
 				w.failf("there is not one eventail.* event for each cause: %d for %d, of %v", notices[n], causes[n], n)
 			}

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -29,7 +28,7 @@ type request struct {
 	answer []event.Event
 	// inDoubt says that some try was neither acknowledged nor refused.
 	inDoubt bool
-	// invalid says that the catalog refused some try.
+	// invalid says that some try was refused for good: by the catalog, or since its organization was deleted.
 	invalid bool
 }
 
@@ -52,12 +51,13 @@ func (w *world) newBatch(org *organization, size int) *request {
 	r := &request{org: org, name: name, key: name, made: time.Now()}
 	org.requests = append(org.requests, r)
 	for i := range size {
+		data, _ := w.newData(org, i)
 		r.drafts = append(r.drafts, event.Draft{
 			Meta: event.Meta{
 				Type: oneOf(w.scheduler, eventTypes...), Namespace: oneOf(w.scheduler, namespaces...), Workflow: oneOf(w.scheduler, workflows...),
 				ExecutionID: oneOf(w.scheduler, "", executions[0], executions[1]), PrincipalID: r.name,
 			},
-			Data: fmt.Appendf(nil, `{"n":%d}`, i),
+			Data: data,
 		})
 	}
 	return r
@@ -96,6 +96,12 @@ func (w *world) try(ctx context.Context, r *request) {
 		w.acknowledge(ctx, r, answer)
 	case problem.Is(err, problem.CodeConflict), problem.Is(err, problem.CodeRateLimited):
 		w.seen[refusedPublish]++
+	case problem.Is(err, problem.CodeNotFound):
+		r.invalid = true
+		w.seen[overtakenPublish]++
+		if !r.org.deleted {
+			w.failf("%s was refused: %w", r, err)
+		}
 	case problem.Is(err, problem.CodeInvalid):
 		r.invalid = true
 		w.checkRefusal(r, wasAnswered)
@@ -105,7 +111,7 @@ func (w *world) try(ctx context.Context, r *request) {
 }
 
 func (w *world) acknowledge(ctx context.Context, r *request, answer []event.Event) {
-	sameEvent := func(a, b event.Event) bool { return a.ID == b.ID && bytes.Equal(a.JSON, b.JSON) }
+	sameEvent := func(a, b event.Event) bool { return a.ID == b.ID } // their bytes are compared with the log's
 	if r.answer != nil && !slices.EqualFunc(r.answer, answer, sameEvent) {
 		w.failf("%s got two different answers", r)
 	}
@@ -117,6 +123,7 @@ func (w *world) acknowledge(ctx context.Context, r *request, answer []event.Even
 			w.failf("an acknowledged event is not in the log: %s", answered.JSON)
 			return
 		}
+		w.checkServed(answered)
 		org.acknowledged = max(org.acknowledged, e.number+1)
 		org.acknowledgedIn[e.ExecutionID] = max(org.acknowledgedIn[e.ExecutionID], e.number+1)
 	}
@@ -134,6 +141,9 @@ func (w *world) checkReadable(ctx context.Context, e *logEvent) {
 	})
 	if problem.Is(err, problem.CodeNotFound) && w.fresh(e) || err == nil && !e.is(read) {
 		w.failf("an acknowledged event is not readable at once: %s", e.json)
+	}
+	if err == nil {
+		w.checkServed(read)
 	}
 }
 

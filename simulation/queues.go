@@ -44,6 +44,9 @@ func (w *world) enqueue(queue port.Queue, sent port.Message) {
 	}
 	m.messageBody = decode[messageBody](w, []byte(sent.Body))
 	w.queues.messages = append(w.queues.messages, m)
+	if len(w.gone) > 0 {
+		searchMessage(m, w.checkNotErased)
+	}
 	if w.contended || !slices.Contains(port.WorkQueues, queue) {
 		return
 	}
@@ -68,11 +71,7 @@ type queuesPort struct{ *process }
 func (p queuesPort) Send(ctx context.Context, queue port.Queue, messages ...port.Message) error {
 	what := "send to " + string(queue)
 	for _, m := range messages {
-		// The receivers and their ids are fixed before any message is sent, so this may read them.
-		if r := p.w.receiverOf(m.Subgroup); r != nil {
-			what += " " + r.String()
-		}
-		what += eventsIn(m.Body) + ";"
+		what += subscriptionIn(m.Subgroup) + eventsIn(m.Body) + ";"
 	}
 	if p.w.contended {
 		calls := (len(messages) + sqsBatch - 1) / sqsBatch
@@ -120,7 +119,7 @@ func (p queuesPort) Release(ctx context.Context, queue port.Queue, delay time.Du
 func (p queuesPort) change(ctx context.Context, what string, messages []port.Received, apply func(*message)) error {
 	return p.call(ctx, what, func() error {
 		for _, m := range slices.Clone(p.w.queues.messages) {
-			if slices.Contains(messages, m.Received) {
+			if slices.ContainsFunc(messages, func(named port.Received) bool { return named.Receipt == m.Receipt }) {
 				apply(m)
 			}
 		}

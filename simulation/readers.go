@@ -61,6 +61,7 @@ func placeAfter(e *logEvent) place { return place{passed: e.number + 1, begun: t
 // at least until it has passed reach events. It returns the place after that.
 func (w *world) compare(r reader, from place, reach int, given []event.Event) (place, error) {
 	for _, got := range given {
+		w.checkServed(got)
 		e := w.byID[got.ID]
 		if e != nil && e.org != r.org {
 			return from, fmt.Errorf("was given %s, which is another organization's", e)
@@ -89,8 +90,9 @@ func (w *world) compare(r reader, from place, reach int, given []event.Event) (p
 	return at, nil
 }
 
+// is accepts an erased event with its data too, which a process may serve until the erasure is done. checkServed sees to the rest.
 func (e *logEvent) is(other event.Event) bool {
-	return e.ID == other.ID && bytes.Equal(e.json, other.JSON)
+	return e.ID == other.ID && (bytes.Equal(e.json, other.JSON) || e.erased && bytes.Equal(withoutData(e.json), other.JSON))
 }
 
 // fresh reports whether an event is within the retention by every process's clock.
@@ -166,8 +168,12 @@ func (w *world) readExecution(ctx context.Context) {
 	r.selection, r.executionID = selection{}, oneOf(w.scheduler, executions...)
 	if w.oneIn(2) {
 		w.listen(ctx, r, nil, 0)
-		return
+	} else {
+		w.readHistory(ctx, r)
 	}
+}
+
+func (w *world) readHistory(ctx context.Context, r reader) {
 	var page service.Page
 	reach := r.org.acknowledgedIn[r.executionID]
 	err := w.invoke(ctx, func(ctx context.Context, p *process) (err error) {

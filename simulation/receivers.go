@@ -115,14 +115,9 @@ func (at *endpoint) setHeader(settings *subscription.Settings) {
 	settings.Headers = subscription.Set(map[string]string{customHeader: at.header})
 }
 
-// receiverOf returns nil for an id that is no subscription's.
+// receiverOf also finds the receivers of deleted tenants, which w.receivers leaves out.
 func (w *world) receiverOf(subscription string) *receiver {
-	for _, r := range w.receivers {
-		if r.subscription == subscription {
-			return r
-		}
-	}
-	return nil
+	return w.endpoints[w.subscriptions[subscription].latest().URL].receiver
 }
 
 // senderPort is one process's way to the receivers.
@@ -143,9 +138,9 @@ func (p senderPort) Send(ctx context.Context, request webhook.Request) webhook.R
 	case err != nil, got.status == 0:
 		result.Stage = webhook.StageTimeout
 	case got.status != http.StatusOK:
-		result.StatusCode, result.Stage = got.status, webhook.StageStatus
+		result.StatusCode, result.Response, result.Stage = got.status, echo(request.Body), webhook.StageStatus
 	default:
-		result.StatusCode = got.status
+		result.StatusCode, result.Response = got.status, echo(request.Body)
 	}
 	result.Error = string(result.Stage)
 	return result
@@ -199,7 +194,7 @@ func (w *world) chooseAnswer(r *receiver) answer {
 	return chosen
 }
 
-// eventsOf returns a request's events, or nil unless they are the log's own and the last gives the request its id.
+// eventsOf returns a request's events, or nil unless they are the log's own, with their data, and the last gives the request its id.
 func (w *world) eventsOf(request webhook.Request) (events []*logEvent) {
 	var batch struct {
 		Events []jsontext.Value `json:"events"`
@@ -227,6 +222,10 @@ func (w *world) checkWanted(r *receiver, e *logEvent) {
 	switch {
 	case e.org != r.org:
 		w.failf("%s was sent %s, which is another organization's", r, e)
+	case w.gone[e.Data.Canary]:
+		w.failf("%s was sent %s after its erasure was done", r, e)
+	case !r.org.closed.IsZero() && time.Since(r.org.closed) > maxReadAge:
+		w.failf("%s was sent %s after its organization's deletion", r, e)
 	case !selected:
 		w.failf("%s was sent %s, which it did not select at the time", r, e)
 	case !owes && !r.recoveryAsked:

@@ -7,7 +7,8 @@
 //
 // A run is a minute of traffic, a wait until all is quiet, and then the repairs
 // that a user would make. Most runs have mixed traffic from two organizations.
-// One in eight sends a burst to one receiver that is in trouble: see outage.go.
+// One in eight also erases events (erasures.go), one deletes a tenant and creates it again
+// (tenants.go), and one sends a burst to one receiver that is in trouble (outage.go).
 // A few have a noisy organization beside a quiet one, and no faults: see noisy.go.
 //
 // The ledger notes what storage really holds, and the model says what follows from it:
@@ -58,9 +59,9 @@ type world struct {
 	receivers []*receiver
 	endpoints map[string]*endpoint
 
-	retention time.Duration
-	started   time.Time
-	sweeping  bool
+	retention         time.Duration
+	started           time.Time
+	sweeping, erasing bool
 	// contended says that the triggers are those of contention.go, which note when each commit was dispatched.
 	contended  bool
 	dispatched map[commitID]time.Time
@@ -85,11 +86,34 @@ func simulate(t *testing.T, seed uint64) (result outcome) {
 	return result
 }
 
+// A scenario is a kind of run with faults.
+type scenario string
+
+const (
+	mixedScenario   scenario = "mixed"
+	outageScenario  scenario = "outage"
+	erasureScenario scenario = "erasure"
+	tenantScenario  scenario = "tenant"
+)
+
+// Seeds take the scenarios in turn.
+var scenarios = [...]scenario{
+	outageScenario, mixedScenario, mixedScenario, mixedScenario, mixedScenario, mixedScenario, erasureScenario, tenantScenario,
+}
+
+func scenarioOf(seed uint64) scenario { return scenarios[seed%uint64(len(scenarios))] }
+
 func (w *world) runWithFaults() {
-	if w.seed%outageEvery == 0 {
-		w.runOutage(w.seed / outageEvery)
-	} else {
-		w.runMixedTraffic()
+	switch scenarioOf(w.seed) {
+	case outageScenario:
+		w.runOutage(w.seed / uint64(len(scenarios)))
+	case erasureScenario:
+		w.runErasures()
+	case tenantScenario:
+		w.runTenants()
+	case mixedScenario:
+		w.prepareMixedTraffic()
+		w.phase(allFaults, w.mixedTraffic)
 	}
 	w.phase(noFaults, w.redrivePoisoned)
 	w.phase(noFaults, w.checkPromise)
@@ -107,13 +131,12 @@ func (w *world) phase(level faultLevel, act func(context.Context)) {
 	w.runUntilQuiet()
 }
 
-func (w *world) runMixedTraffic() {
+func (w *world) prepareMixedTraffic() {
 	if w.oneIn(4) {
 		w.retention = shortRetention
 	}
 	w.phase(noFaults, w.createOrganizations)
 	w.phase(noFaults, w.createSubscriptions)
-	w.phase(allFaults, w.mixedTraffic)
 }
 
 // startTraffic replaces the processes of the setup, so that the new ones may have wrong clocks.

@@ -18,6 +18,7 @@ var (
 	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	skip     = flag.Uint64("skip", 0, "how many seeds to pass over first")
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, and print its whole trace")
+	only     = flag.String("scenario", "", "of those seeds, run only the ones with this scenario: mixed, outage, erasure or tenant")
 	symptom  = flag.String("symptom", "", "go on past the failures that don't match this regular expression")
 )
 
@@ -42,6 +43,9 @@ func TestNothingIsLost(t *testing.T) {
 	var mu sync.Mutex
 	var stopped bool
 	forEachSeed(func(seed uint64) bool {
+		if *only != "" && scenarioOf(seed) != scenario(*only) {
+			return true
+		}
 		result := simulate(t, seed)
 		mu.Lock()
 		defer mu.Unlock()
@@ -63,6 +67,9 @@ func TestNothingIsLost(t *testing.T) {
 		return
 	}
 	t.Logf("%d seeds, %d steps", *seeds, steps)
+	if *only != "" && steps > 0 {
+		return // no scenario has every occurrence
+	}
 	expected := consequences
 	for _, f := range faultOdds {
 		expected = append(expected, f.fault)

@@ -31,23 +31,53 @@ func (w *world) listener(r reader) func(context.Context) {
 	}
 }
 
-// listen opens a stream after an event, or an execution's stream from its start. It stays for a time, and
-// then until it has been sent all that is stored. It returns the event to resume from, or nil if that has expired.
-func (w *world) listen(ctx context.Context, r reader, after *logEvent, stay time.Duration) *logEvent {
-	request, from := sse.Request{Caller: r.caller, Filter: r.filter(), ExecutionID: r.executionID}, place{}
+// A streamServer is a process that serves only streams, as on AWS.
+type streamServer struct {
+	*process
+	hub *sse.Hub
+}
+
+func (w *world) newStreamServer() streamServer {
+	p := w.newProcess()
+	return streamServer{p, p.NewHub()}
+}
+
+// stop kills the process first, so that nothing depends on how its goroutines race to stop.
+func (w *world) stop(ctx context.Context, server streamServer) {
+	w.park(actorOf(ctx), func() { server.dead = true })
+	server.hub.Shutdown(ctx)
+	w.resume(ctx)
+}
+
+// open opens a stream after an event, if one is given. Its connection is nil after an error.
+func (w *world) open(ctx context.Context, server streamServer, r reader, after *logEvent) (conn *connection, err error) {
+	request := sse.Request{Caller: r.caller, Filter: r.filter(), ExecutionID: r.executionID}
 	if after != nil {
-		request.LastEventID, from = after.ID, placeAfter(after)
+		request.LastEventID = after.ID
 	}
-	// Streams have a process of their own, as they do on AWS.
-	p, conn, disruptions := w.newProcess(), new(connection), w.disruptions
-	hub := p.NewHub()
-	err := hub.Open(ctx, request, func() (sse.Conn, error) { return conn, nil })
-	defer func() {
-		// The process dies first, so that nothing depends on how its goroutines race to stop.
-		w.park(actorOf(ctx), func() { p.dead = true })
-		hub.Shutdown(ctx)
-		w.resume(ctx)
-	}()
+	err = server.hub.Open(ctx, request, func() (sse.Conn, error) {
+		conn = new(connection)
+		return conn, nil
+	})
+	w.resume(ctx)
+	return conn, err
+}
+
+// listen is listenAt with a new server.
+func (w *world) listen(ctx context.Context, r reader, after *logEvent, stay time.Duration) *logEvent {
+	server := w.newStreamServer()
+	defer w.stop(ctx, server)
+	return w.listenAt(ctx, server, r, after, stay)
+}
+
+// listenAt opens a stream after an event, or an execution's stream from its start. It stays for a time, and
+// then until it has been sent all that is stored. It returns the event to resume from, or nil if that has expired.
+func (w *world) listenAt(ctx context.Context, server streamServer, r reader, after *logEvent, stay time.Duration) *logEvent {
+	from, disruptions := place{}, w.disruptions
+	if after != nil {
+		from = placeAfter(after)
+	}
+	conn, err := w.open(ctx, server, r, after)
 	w.sleep(ctx, stay)
 	if problem.Is(err, problem.CodeInvalid) {
 		if after == nil || w.fresh(after) {
@@ -61,7 +91,12 @@ func (w *world) listen(ctx context.Context, r reader, after *logEvent, stay time
 		var sent []event.Event
 		var ended bool
 		// The stream's goroutines are all blocked while the scheduler runs this.
-		w.park(actorOf(ctx), func() { sent, ended = conn.events(), err != nil || conn.closed || p.dead })
+		w.park(actorOf(ctx), func() {
+			ended = err != nil || conn.closed || server.dead
+			if err == nil {
+				sent = conn.events()
+			}
+		})
 		if ended {
 			reach = 0
 			if w.disruptions == disruptions && !w.anyExpired(r.org.events[from.passed:]) {

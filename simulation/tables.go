@@ -72,21 +72,25 @@ func (w *world) transact(writes []port.Write) (inProgress time.Duration, err err
 		if write.Action == port.ActionDelete {
 			delete(w.tables.items, write.Key)
 		} else {
-			w.put(write.Item)
+			w.put(write)
 		}
 	}
 	return inProgress, nil
 }
 
-func (w *world) put(item port.Item) {
-	if !item.Expires.IsZero() {
-		item.Expires = item.Expires.Add(time.Second - 1).Truncate(time.Second)
-		w.expireLate(item)
+func (w *world) put(write port.Write) {
+	if !write.Expires.IsZero() {
+		write.Expires = write.Expires.Add(time.Second - 1).Truncate(time.Second)
+		w.expireLate(write.Item)
 	}
-	w.tables.items[item.Key] = item
-	w.note(item)
-	if kindOf(item.Key) == dueKind {
+	before := w.tables.items[write.Key]
+	w.tables.items[write.Key] = write.Item
+	w.note(write, before)
+	switch kindOf(write.Key) {
+	case dueKind:
 		w.startSweeping()
+	case erasuresDueKind:
+		w.startErasing()
 	}
 }
 
@@ -227,7 +231,7 @@ func (p tablesPort) Write(ctx context.Context, writes ...port.Write) error {
 	return p.call(ctx, "finish "+what, func() error { return nil })
 }
 
-const dueKind = "due"
+const dueKind, erasuresDueKind = "due", "erasures-due"
 
 // kindOf returns the word that a partition's name begins with.
 func kindOf(key port.Key) string {
@@ -238,7 +242,7 @@ func kindOf(key port.Key) string {
 // orgOf returns the organization that a partition's name holds, if any.
 func orgOf(key port.Key) string {
 	for part := range strings.SplitSeq(key.Partition, "/") {
-		if part == firstOrg || part == secondOrg {
+		if part == firstOrg || part == secondOrg || strings.HasPrefix(part, tenantID) {
 			return part
 		}
 	}
@@ -260,14 +264,19 @@ func nameKey(key port.Key) string {
 	switch {
 	case key.Table == port.Log:
 		return " " + key.Partition
+	case kindOf(key) == "execution", kindOf(key) == "execution-head":
+		return " " + key.Partition + "/" + key.Sort
+	case kindOf(key) == "delivery":
+		shard := key.Partition[strings.LastIndex(key.Partition, "/"):]
+		return " delivery/" + orgOf(key) + subscriptionIn(key.Partition) + shard + eventsIn(key.Sort)
 	case kindOf(key) == "sweep":
 		return " sweep/" + key.Sort
-	case kindOf(key) == "line", kindOf(key) == "notices":
+	case kindOf(key) == "line", kindOf(key) == "notices", kindOf(key) == "gate", kindOf(key) == "purging":
 		return " " + kindOf(key) + "/" + orgOf(key) + eventsIn(key.Sort) + subscriptionIn(key.Partition+key.Sort)
 	case kindOf(key) == "backlog":
 		at, _, _ := strings.Cut(key.Sort, "/")
 		return " backlog/" + orgOf(key) + "/" + at
-	case kindOf(key) == dueKind:
+	case kindOf(key) == dueKind, kindOf(key) == erasuresDueKind:
 		at, _, _ := strings.Cut(key.Sort, "/")
 		return " " + key.Partition + "/" + at
 	}
