@@ -48,7 +48,7 @@ test-race: ## Run the tests of the server and the Go SDK under the race detector
 
 test-aws: ## Run the tests on DynamoDB Local and moto (needs a JDK, npm and micromamba)
 	EVENTAIL_TEST_BACKEND=aws scripts/with-standins go test -tags standins -count 1 -timeout 20m \
-		./shared/backend/awsbackend/... ./localstack/... ./e2e/... ./examples/outbox
+		./shared/backend/awsbackend/... ./shared/deployed/... ./localstack/... ./e2e/... ./examples/outbox
 
 test-infra: ## Check the stack with each of its documented options (needs Node.js)
 	go test ./infra/app

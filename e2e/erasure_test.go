@@ -51,15 +51,16 @@ func TestErasedBytesAreGoneFromEveryWayOutAndFromStorageDespiteACrash(t *testing
 	t.Parallel()
 	server := harness.Start(t, harness.Options{RetrySchedule: "1h"})
 	platform := server.Client(harness.AdminKey)
-	// Random text doesn't compress, so a search of the stored bytes finds it.
 	named, prefixed, deleted, kept := rand.Text(), rand.Text(), rand.Text(), rand.Text()
 	tenantWith := func(id string, events ...object) (*harness.Client, harness.Subscription, []harness.Event) {
 		platform.Put(t, "/v1/organizations/"+id, object{}).Want(http.StatusOK)
 		tenant := platform.WithHeader("Eventail-Organization", id)
-		subscription := tenant.Subscribe(t, harness.NewReceiver(t, echo).URL)
+		subscription := tenant.Subscribe(t, harness.NewReceiver(t, echo).URL, object{"events": []string{"a"}})
 		recorded := tenant.WithHeader("Idempotency-Key", "once").PublishBatch(t, events...)
 		for _, event := range recorded {
-			tenant.AwaitDelivery(t, subscription, event.ID, "pending", 1)
+			if event.Type == "a" {
+				tenant.AwaitDelivery(t, subscription, event.ID, "pending", 1)
+			}
 		}
 		return tenant, subscription, recorded
 	}
@@ -67,6 +68,7 @@ func TestErasedBytesAreGoneFromEveryWayOutAndFromStorageDespiteACrash(t *testing
 		return object{"type": "a", "executionId": "run", "namespace": namespace, "data": text}
 	}
 	batch := []object{event("eu/1", kept), event("eu/1", named), event("us/1", prefixed)}
+	batch[0]["type"] = "unsent" // so that finding it shows that the search reads commits
 	acme, subscription, events := tenantWith("acme", batch...)
 	leaver, _, leaversEvents := tenantWith("leaver", event("eu/1", deleted))
 	leaversKey := server.Client(leaver.NewKey(t, "admin").Key)

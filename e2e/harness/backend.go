@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
@@ -8,11 +9,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/klauspost/compress/zstd"
 )
 
 // A deployment is the state that outlives a server process.
@@ -126,4 +130,19 @@ func appendAttributes(stored []byte, item map[string]types.AttributeValue) []byt
 		}
 	}
 	return stored
+}
+
+// unpackFrames returns the content of each zstd frame that lies whole in some bytes.
+func unpackFrames(t testing.TB, stored []byte) string {
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer decoder.Close()
+	var content []byte
+	magic := []byte{0x28, 0xB5, 0x2F, 0xFD}
+	for _, rest := range bytes.Split(stored, magic)[1:] {
+		content, _ = decoder.DecodeAll(slices.Concat(magic, rest), content) // it fails at whatever follows the frame
+	}
+	return string(content)
 }

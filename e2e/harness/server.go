@@ -172,14 +172,14 @@ func (s *Server) Stdout() string { return readOutput(s.process.stdout) }
 // Logs is what the latest process has logged.
 func (s *Server) Logs() string { return readOutput(s.process.stderr) }
 
-// Stored returns the bytes that a stopped server keeps at rest, in no particular order.
+// Stored returns the bytes that a stopped server keeps at rest, in no particular order, and what its commits unpack to.
 func (s *Server) Stored(t testing.TB) string {
 	t.Helper()
 	stored, err := selected.dump(t.Context(), s.deployment)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(stored)
+	return string(stored) + unpackFrames(t, stored)
 }
 
 // Client returns a client that sends the key, or no Authorization header if it is empty.
