@@ -8,8 +8,15 @@ import (
 	"github.com/eventail-dev/eventail/shared/problem"
 )
 
+// UnknownOrganization is the cause of the problem that no organization has this id.
+type UnknownOrganization string
+
+func (id UnknownOrganization) Error() string {
+	return "unknown organization " + problem.Quote(string(id))
+}
+
 func errNoOrganization(id string) error {
-	return problem.New(problem.CodeNotFound, "organization_missing", "there is no organization %s", problem.Quote(id))
+	return problem.New(problem.CodeNotFound, "organization_missing", "there is no organization %s", problem.Quote(id)).Because(UnknownOrganization(id))
 }
 
 // RequireAct returns a problem unless the caller may make requests in any organization.

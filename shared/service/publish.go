@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -110,6 +111,10 @@ func (s *Events) divide(ctx context.Context, caller *access.Caller, whole eventl
 		byID[id].places = append(byID[id].places, i)
 	}
 	callers, err := s.core.Directory.ActInEach(ctx, caller, ids)
+	unknown, isUnknown := errors.AsType[access.UnknownOrganization](err)
+	if isUnknown {
+		return nil, byID[string(unknown)].Drafts[0].Blame(problem.Within("organization", err))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -140,27 +145,6 @@ func (s *Events) checkCatalog(ctx context.Context, rules *catalog.Rules, share *
 		if !accepted[i] {
 			return share.Drafts[i].Blame(refusal)
 		}
-	}
-	return nil
-}
-
-// admit takes each share's events from its rates, or none from any.
-func (s *Events) admit(ctx context.Context, shares []*share) error {
-	for i, share := range shares {
-		if !eventRate.holdsFor(share.caller) {
-			continue
-		}
-		taken, err := s.admitEvents(ctx, share.caller, share.Request)
-		if err != nil {
-			for _, earlier := range shares[:i] {
-				s.rates.refund(ctx, eventRate.of(earlier.caller), earlier.taken)
-			}
-			if len(shares) > 1 {
-				return share.Drafts[0].Blame(err)
-			}
-			return err
-		}
-		share.taken = taken
 	}
 	return nil
 }
