@@ -174,9 +174,12 @@ func checkBytes(e *edit) error {
 	return nil
 }
 
-// keepAdmin refuses a change that would lock everyone out of the organization, now or when a key expires.
+// keepAdmin refuses a change that would lock everyone out of the organization, now or when a key expires,
+// or that would leave a tenant, whose admin needs no key, without an admin.
 func keepAdmin(e *edit, before, after *Principal) error {
-	if !before.isUsableAdmin() || after.isUsableAdmin() {
+	losesKey := before.isUsableAdmin() && !after.isUsableAdmin()
+	losesAdmin := before.isAdmin() && !after.isAdmin()
+	if !losesKey && !losesAdmin {
 		return nil
 	}
 	for admin := range e.Under(usableAdmins, "") {
@@ -184,8 +187,15 @@ func keepAdmin(e *edit, before, after *Principal) error {
 			return nil
 		}
 	}
-	return problem.New(problem.CodeConflict, "last_admin",
-		"the organization must keep a key of an unscoped principal with the permission *, and one that doesn't expire; create another first")
+	if losesKey {
+		return problem.New(problem.CodeConflict, "last_admin",
+			"the organization must keep a key of an unscoped principal with the permission *, and one that doesn't expire; create another first")
+	}
+	// This is too rare to be worth an index.
+	if slices.ContainsFunc(e.Members(), func(p *Principal) bool { return p.isAdmin() && p.Ref != before.Ref }) {
+		return nil
+	}
+	return problem.New(problem.CodeConflict, "last_admin", "the organization must keep an unscoped principal with the permission *; create another first")
 }
 
 func (p *Principal) isUsableAdmin() bool {
