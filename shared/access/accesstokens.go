@@ -103,7 +103,7 @@ func (d *Directory) MintAccessToken(ctx context.Context, caller *Caller, options
 	if options.Seconds < 1 || options.Seconds > maxTokenSeconds {
 		return token, "", problem.Field("expiresIn", "must be from 1 to %d seconds", maxTokenSeconds)
 	}
-	owner, err := d.Owner(ctx, caller, options.PrincipalID)
+	owner, err := d.tokenOwner(ctx, caller, options.PrincipalID)
 	if err != nil {
 		return token, "", err
 	}

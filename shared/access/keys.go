@@ -82,7 +82,7 @@ func (d *Directory) CreateKey(ctx context.Context, caller *Caller, principalID s
 		if err != nil {
 			return err
 		}
-		if err := caller.checkMayActWith(principal.Limits); err != nil {
+		if err := caller.Limits.checkMayActWith(principal.Limits); err != nil {
 			return err
 		}
 		if len(principal.Keys) >= maxKeys {

@@ -84,10 +84,10 @@ func (c *Caller) changeLimits(limits Limits, change LimitsChange) (Limits, error
 	return limits, nil
 }
 
-// checkMayActWith refuses the caller the use of a principal whose limits would take it past its own.
-func (c *Caller) checkMayActWith(limits Limits) error {
+// checkMayActWith refuses a caller with these limits the use of a principal whose limits would take it past them.
+func (l Limits) checkMayActWith(limits Limits) error {
 	for i, field := range limits.fields() {
-		own := *c.Limits.fields()[i]
+		own := *l.fields()[i]
 		if looser(*field, own) {
 			return problem.New(problem.CodeForbidden, "exceeds_caller",
 				"limits.%s: the principal's is looser than this key's own limit of %d", limitKinds[i].name, *own)

@@ -71,9 +71,21 @@ func (c *Caller) checkMayName(owner *Caller) error {
 	return nil
 }
 
-// Owner returns the principal for which the caller makes a subscription or an access token: the one with that id, unless
+// Owner returns the principal for which the caller makes a subscription: the one with that id, unless
 // that is nil. Otherwise it is the caller or, if that acts for a tenant, the tenant's admin.
 func (d *Directory) Owner(ctx context.Context, caller *Caller, id *string) (*Caller, error) {
+	return d.owner(ctx, caller, id, Limits{Subscriptions: caller.Limits.Subscriptions})
+}
+
+// tokenOwner is Owner for an access token, which also makes requests and opens streams. It publishes nothing.
+func (d *Directory) tokenOwner(ctx context.Context, caller *Caller, id *string) (*Caller, error) {
+	atStake := caller.Limits
+	atStake.EventsPerSecond = nil
+	return d.owner(ctx, caller, id, atStake)
+}
+
+// owner refuses another principal that would take the caller past atStake, which are some of the caller's own limits.
+func (d *Directory) owner(ctx context.Context, caller *Caller, id *string, atStake Limits) (*Caller, error) {
 	switch {
 	case caller.token != nil && id != nil:
 		return nil, ErrTokenNotAllowed
@@ -105,8 +117,5 @@ func (d *Directory) Owner(ctx context.Context, caller *Caller, id *string) (*Cal
 	if err := d.limits.fill(ctx, owner); err != nil {
 		return nil, err
 	}
-	// Nobody publishes through a subscription or a token, so that rate is no way around the caller's own.
-	held := owner.Limits.within(owner.OrgLimits)
-	held.EventsPerSecond = caller.Limits.EventsPerSecond
-	return owner, caller.checkMayActWith(held)
+	return owner, atStake.checkMayActWith(owner.Limits.within(owner.OrgLimits))
 }
