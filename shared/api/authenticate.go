@@ -37,14 +37,11 @@ func (a *api) authenticateKey(r *http.Request, e *endpoint, key string) (*access
 		return nil, access.ErrTokenNotAllowed
 	case len(named) == 0:
 		return caller, nil
-	case len(named) > 1:
-		return nil, problem.Field(organizationHeader, "is given more than once")
 	}
-	id := namedOrganization(r)
-	if id == "" {
-		return nil, problem.Empty(organizationHeader, "make the request in the key's own organization")
+	if err := checkOrganizationHeader(r); err != nil {
+		return nil, err
 	}
-	caller, err = a.service.Credentials.ActIn(r.Context(), caller, id)
+	caller, err = a.service.Credentials.ActIn(r.Context(), caller, namedOrganization(r))
 	if err != nil {
 		return nil, problem.Within(organizationHeader, err)
 	}
@@ -56,6 +53,9 @@ func (a *api) redeemToken(r *http.Request, token string) (*access.Caller, error)
 	caller, err := a.service.Credentials.RedeemToken(r.Context(), token)
 	if err != nil || len(r.Header.Values(organizationHeader)) == 0 {
 		return caller, err
+	}
+	if err := checkOrganizationHeader(r); err != nil {
+		return nil, err
 	}
 	if caller.RequireAct() != nil || namedOrganization(r) != access.OrgID(caller.Org) {
 		return nil, problem.New(problem.CodeForbidden, "token_not_allowed", "%s: a stream token holds only where it was minted", organizationHeader)
@@ -74,6 +74,17 @@ func bearerKey(r *http.Request) string {
 
 func namedOrganization(r *http.Request) string {
 	return strings.TrimSpace(r.Header.Get(organizationHeader))
+}
+
+// checkOrganizationHeader is for a request that has the header, and refuses it unless that names one organization.
+func checkOrganizationHeader(r *http.Request) error {
+	switch {
+	case len(r.Header.Values(organizationHeader)) > 1:
+		return problem.Field(organizationHeader, "is given more than once")
+	case namedOrganization(r) == "":
+		return problem.Empty(organizationHeader, "make the request in the key's own organization")
+	}
+	return nil
 }
 
 // checkOrganizations refuses a draft that names another organization than the header does.
