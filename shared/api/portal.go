@@ -92,7 +92,10 @@ func baseURL(r *http.Request) string {
 		value, _, _ := strings.Cut(r.Header.Get(name), ",")
 		return strings.TrimSpace(value)
 	}
-	base := url.URL{Scheme: "http", Host: cmp.Or(first("X-Forwarded-Host"), r.Host), Path: path.Join("/", first("X-Forwarded-Prefix"))}
+	// The prefix is spelled as in a URL, so what is escaped there must not be escaped again.
+	prefix := path.Join("/", first("X-Forwarded-Prefix"))
+	unescaped, _ := url.PathUnescape(prefix) // empty after a stray %, which is then taken as it stands
+	base := url.URL{Scheme: "http", Host: cmp.Or(first("X-Forwarded-Host"), r.Host), Path: cmp.Or(unescaped, prefix), RawPath: prefix}
 	if r.TLS != nil || strings.EqualFold(first("X-Forwarded-Proto"), "https") {
 		base.Scheme = "https"
 	}
