@@ -41,6 +41,8 @@ var apiProgram = program{name: "Api", access: []grant{
 var dispatchProgram = program{name: "Dispatch", access: []grant{
 	onTable(port.State, readRoster),
 	onTable(port.Access, readRoster),
+	// It lists an organization with ordered subscriptions in the sweep's index.
+	onTable(port.Deliveries, put),
 	onQueue(port.FirstAttempts, send),
 }}
 
