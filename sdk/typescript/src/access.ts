@@ -76,7 +76,7 @@ export interface Organization extends Required<OrganizationSettings> {
   id: string;
   name?: string;
   /** If so, it can't change its event types or `strictEventTypes`. */
-  usesPlatformCatalog: boolean;
+  usesPlatformCatalog?: boolean;
   limits?: Limits;
 }
 

@@ -22,9 +22,10 @@ export interface TypeDefinition {
 }
 
 /** An entry of the catalog. */
-export interface EventType extends Required<Omit<TypeDefinition, "example">> {
+export interface EventType extends Required<Omit<TypeDefinition, "example" | "internal">> {
   type: string;
   example?: unknown;
+  internal?: boolean;
   /** Only the service sends it. */
   builtIn: boolean;
   createdAt: string;

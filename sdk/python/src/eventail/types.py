@@ -190,7 +190,7 @@ class EventType(TypedDict):
     status: TypeStatus
     schema: JSONSchema | None
     example: NotRequired[Any]
-    internal: bool
+    internal: NotRequired[bool]
     builtIn: bool
     createdAt: str
     updatedAt: str
@@ -218,7 +218,7 @@ class Organization(TypedDict):
     id: str
     name: NotRequired[str]
     strictEventTypes: bool
-    usesPlatformCatalog: bool
+    usesPlatformCatalog: NotRequired[bool]
     limits: NotRequired[Limits]
 
 
