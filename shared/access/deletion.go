@@ -175,3 +175,9 @@ func (d *Directory) PurgeSome(ctx context.Context, org string) (more bool, err e
 	}
 	return d.principals.DeleteSome(ctx, org)
 }
+
+// Prefixes returns where storage keeps an organization's record and its principals.
+func (d *Directory) Prefixes(org string) []port.Prefix {
+	record := organizationKey(OrgID(org))
+	return []port.Prefix{{Table: record.Table, Partition: record.Partition}, d.principals.Prefix(org)}
+}

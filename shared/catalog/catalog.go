@@ -162,3 +162,6 @@ func checkRoom(types []*Type, added *Type) error {
 func (s *Store) DeleteSome(ctx context.Context, org string) (more bool, err error) {
 	return s.roster.DeleteSome(ctx, org)
 }
+
+// Prefix returns where storage keeps an organization's catalog.
+func (s *Store) Prefix(org string) port.Prefix { return s.roster.Prefix(org) }

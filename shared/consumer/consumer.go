@@ -49,7 +49,7 @@ func NewStore(tables port.Tables, clock port.Clock, log *eventlog.Log) *Store {
 }
 
 func key(owner *access.Caller, name string) port.Key {
-	return port.Key{Table: port.State, Partition: "consumers/" + owner.Org + "/" + string(owner.Ref), Sort: name}
+	return port.Key{Table: port.State, Partition: Prefix(owner.Org).Partition + string(owner.Ref), Sort: name}
 }
 
 // A principal's count of consumers changes in the same transaction as their number, so the limit holds under races.
@@ -160,4 +160,9 @@ func (s *Store) Forget(ctx context.Context, owner *access.Caller) error {
 		}
 	}
 	return nil
+}
+
+// Prefix returns where storage keeps an organization's consumers.
+func Prefix(org string) port.Prefix {
+	return port.Prefix{Table: port.State, Partition: "consumers/" + org + "/"}
 }

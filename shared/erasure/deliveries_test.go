@@ -1,12 +1,14 @@
 package erasure_test
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/etag"
@@ -108,12 +110,84 @@ func TestAnErrorThatQuotesTheReceiverLosesTheQuote(t *testing.T) {
 	})
 }
 
+// subscribeToBatches makes a subscription that has not changed for so long that its batches are known to be of that size.
+func (r *rig) subscribeToBatches(size int) string {
+	defer r.Clock.Advance(2 * time.Hour)
+	return servicetest.Must(r.Subscriptions.Create(r.T.Context(), r.Admin, subscription.Settings{
+		URL: subscription.Set("http://127.0.0.1/hook"), Events: subscription.Set([]string{"a"}),
+		Secret: signingSecret, Ordered: subscription.Set(true), MaxBatch: subscription.Set(&size),
+	}, ""))(r.T).ID
+}
+
+func TestResponsesToABatchGoDespiteTestSendsBetweenItsEvents(t *testing.T) {
+	withRig(t, func(r *rig) {
+		sub := r.subscribeToBatches(3)
+		var events []event.Event
+		for _, body := range []string{harmless, leak, harmless} {
+			events = append(events, r.Publish(body))
+			for range 2 {
+				servicetest.Must(r.Deliveries.SendTest(r.T.Context(), r.Admin, sub, ""))(r.T)
+			}
+		}
+		tests := r.Drain(port.FirstAttempts)
+		r.echoes(http.StatusOK)
+		r.Work()
+		r.Answers(http.StatusOK)
+		check(r.T, errors.Join(r.Deliveries.Deliver(r.T.Context(), tests)...))
+		r.Pass(time.Minute, time.Minute)
+		if len(r.Sent) != 7 || len(r.Records(sub)) != 9 {
+			r.T.Fatalf("%d requests left %d records, want one batch and six tests", len(r.Sent), len(r.Records(sub)))
+		}
+		r.erase(byIDs(events[1].ID))
+		r.wantHolders(secret)
+	})
+}
+
+func TestResponsesGoInBoundedStepsThatPassOverNewerSubscriptions(t *testing.T) {
+	const events = 4500
+	withRig(t, func(r *rig) {
+		sub := r.Subscribe("a")
+		var ids []string
+		for range events / 500 {
+			for _, e := range r.publishAs(r.Admin, "", slices.Repeat([]string{leak}, 500)...) {
+				ids = append(ids, e.ID)
+			}
+		}
+		r.Tables.TakeCommits() // to deliver them all would take seconds
+		r.echoes(http.StatusOK)
+		for _, i := range []int{0, 1999, 2000, 3999, 4000, events - 1} {
+			r.Redeliver(sub, ids[i])
+		}
+		r.Work()
+		r.wantHolders("got "+secret, "delivery")
+		for range 20 {
+			r.Subscribe("a")
+		}
+		r.stored.lookups.Store(0)
+		r.erase(byPrefix("acme"))
+		if lookups := r.stored.lookups.Load(); lookups > events+200 {
+			r.T.Errorf("it looked for %d deliveries, though only one subscription has any of the %d events", lookups, events)
+		}
+		r.wantHolders(secret)
+
+		r.stored.lookups.Store(0)
+		servicetest.Must(r.Deliveries.EraseResponses(r.T.Context(), "default", asEvents(ids), ""))(r.T)
+		if lookups := r.stored.lookups.Load(); lookups == 0 || lookups > events/2 {
+			r.T.Errorf("one step looked for %d deliveries of %d", lookups, events)
+		}
+	})
+}
+
+func asEvents(ids []string) (events []event.Event) {
+	for _, id := range ids {
+		events = append(events, event.Event{ID: id, Meta: event.Meta{Type: "a"}})
+	}
+	return events
+}
+
 func TestResponsesToABatchGoFromAllOfItsRecords(t *testing.T) {
 	withRig(t, func(r *rig) {
-		sub := servicetest.Must(r.Subscriptions.Create(r.T.Context(), r.Admin, subscription.Settings{
-			URL: subscription.Set("http://127.0.0.1/hook"), Events: subscription.Set([]string{"a"}),
-			Secret: signingSecret, Ordered: subscription.Set(true), MaxBatch: subscription.Set(new(3)),
-		}, ""))(r.T).ID
+		sub := r.subscribeToBatches(3)
 		send := func(response string, bodies ...string) []event.Event {
 			r.Answer.Response = response
 			defer r.Work()
@@ -132,6 +206,31 @@ func TestResponsesToABatchGoFromAllOfItsRecords(t *testing.T) {
 		if want := []string{"last", "last", "", "", "", "", "", "first", "first"}; !slices.Equal(got, want) {
 			r.T.Errorf("the responses are %q, want %q", got, want)
 		}
+	})
+}
+
+func TestResponsesThatOutliveTheirEventGoByItsID(t *testing.T) {
+	withRig(t, func(r *rig) {
+		sub := r.Subscribe("a")
+		scoped := r.newPrincipal("scoped", access.Grant{
+			Permissions: []string{access.EraseEvents, access.Everything}, Scope: access.Scope{NamespacePrefix: "other"},
+		})
+		r.echoes(http.StatusOK)
+		e := r.Publish(leak)
+		r.Work()
+		r.Clock.Advance(20 * 24 * time.Hour)
+		r.Redeliver(sub, e.ID) // which keeps its record for 31 days more
+		r.Work()
+		r.Clock.Advance(12 * 24 * time.Hour)
+		for _, key := range r.keysHolding(`"password"`) {
+			if kindOf(key) != "delivery" {
+				check(r.T, r.Tables.Write(r.T.Context(), port.Delete(key))) // as expiry does
+			}
+		}
+		r.finish(r.start(scoped, byIDs(e.ID)))
+		r.wantHolders(secret, "delivery")
+		r.erase(byIDs(e.ID))
+		r.wantHolders(secret)
 	})
 }
 

@@ -4,10 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 )
 
-// stepPositions is how many of the log's positions one step covers. Their commits take 20 MB at most.
+// stepPositions is how many of the log's positions one step covers.
 const stepPositions = 50
 
 // nextPositions returns those that the job's next step covers, in order, and what Passed is after it.
@@ -44,10 +45,10 @@ func (e *Eraser) rewriteCommits(ctx context.Context, job *Job) (more bool, err e
 	if err != nil {
 		return false, err
 	}
-	if len(events) > 0 {
+	if events > 0 {
 		found.First, found.Last = positions[0], max(found.Last, positions[len(positions)-1])
 	}
-	job.Events += len(events)
+	job.Events += events
 	job.Progress.Passed = passed
 	return true, nil
 }
@@ -58,7 +59,7 @@ func (e *Eraser) eraseResponses(ctx context.Context, job *Job) (more bool, err e
 	if len(positions) == 0 {
 		return false, nil
 	}
-	events, err := e.config.Log.Erase(ctx, job.Org, job.Extent, positions, job.selects)
+	events, err := e.config.Log.Find(ctx, job.Org, job.Extent, positions, job.selects)
 	if err != nil {
 		return false, err
 	}
@@ -71,4 +72,31 @@ func (e *Eraser) eraseResponses(ctx context.Context, job *Job) (more bool, err e
 		job.Progress.Passed = passed
 	}
 	return true, nil
+}
+
+var readsEveryEvent = access.Grant{Permissions: []string{access.ReadEvents, access.ReadAllWorkflows}}
+
+// eraseExpiredResponses is for the named events that have expired. Nothing
+// says any more who could see them, so it acts only for a requester who sees all.
+func (e *Eraser) eraseExpiredResponses(ctx context.Context, job *Job) (more bool, err error) {
+	if len(job.EventIDs) == 0 || !job.Grant.ReadsAllThat(&readsEveryEvent) {
+		return false, nil
+	}
+	extent, err := e.config.Log.Extent(ctx, job.Org)
+	if err != nil {
+		return false, err
+	}
+	var expired []string
+	for _, id := range job.EventIDs {
+		place, _ := eventlog.ParseID(job.Org, id) // the request was checked
+		if place.Position > 0 && place.Position <= extent.LastGone {
+			expired = append(expired, id)
+		}
+	}
+	after, err := e.config.Deliveries.EraseExpiredResponses(ctx, job.Org, expired, job.Progress.After)
+	if err != nil {
+		return false, err
+	}
+	job.Progress.After = after
+	return after != "", nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/erasure"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
@@ -186,11 +187,22 @@ func (r *rig) crashAt(n int, applied bool, request func(context.Context) (*erasu
 	if err != nil {
 		job = servicetest.Must(request(r.T.Context()))(r.T)
 	}
+	r.passRejectedLease()
 	r.finish(job)
 	if left := r.holders(job.ID); slices.Contains(left, "erasures-due") {
 		r.T.Errorf("after a crash at write %d, the job is done and still in %q", n, left)
 	}
 	return ctx.Err() != nil
+}
+
+// passRejectedLease lets the time go by for which a process that died while it read the rejected records may have hidden some.
+func (r *rig) passRejectedLease() {
+	type lease struct {
+		Until time.Time `json:"until"`
+	}
+	held, _, err := port.GetJSON[lease](r.T.Context(), r.Tables, port.Key{Table: port.State, Partition: "rejected-lease", Sort: port.Only})
+	check(r.T, err)
+	r.Clock.Advance(min(max(held.Until.Sub(r.Clock.Now()), 0), 150*time.Second))
 }
 
 func TestOneOrganizationsErasuresAreLimitedAndDelayNoOthers(t *testing.T) {
@@ -210,6 +222,50 @@ func TestOneOrganizationsErasuresAreLimitedAndDelayNoOthers(t *testing.T) {
 		}
 		r.finish(job)
 		r.start(tenant, byPrefix("x"))
+	})
+}
+
+func TestAnErasureWaitsForTheProcessBudgetAndItsRequestDoesNot(t *testing.T) {
+	for name, poolOf := range map[string]func(*budget.Budget) *budget.Pool{
+		"memory":    func(b *budget.Budget) *budget.Pool { return b.Work },
+		"processor": func(b *budget.Budget) *budget.Pool { return b.CPU },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.Publish(leak)
+				pool, neighbour := poolOf(r.Budget), budget.Holder{Org: "neighbour"}
+				check(r.T, pool.Acquire(r.T.Context(), neighbour, pool.Size()))
+				asked := time.Now()
+				job := r.start(r.Admin, byPrefix("acme"))
+				if took := time.Since(asked); took > 5*time.Second {
+					r.T.Errorf("the request took %s", took)
+				}
+				r.wantHolders(secret, "commit", "execution")
+				pool.Release(neighbour, pool.Size())
+				r.finish(job)
+				r.wantHolders(secret)
+				if pool.Held() != 0 {
+					r.T.Errorf("the erasure still holds %d", pool.Held())
+				}
+			})
+		})
+	}
+}
+
+func TestAStepThatHangsIsPutOffLikeOneThatFails(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.Publish(leak)
+		pool, neighbour := r.Budget.CPU, budget.Holder{Org: "neighbour"}
+		job := r.start(r.Admin, byPrefix("acme"))
+		check(r.T, pool.Acquire(r.T.Context(), neighbour, pool.Size()))
+		r.Clock.Advance(time.Minute)
+		if _, err := r.Erasures.Step(r.T.Context()); !errors.Is(err, context.DeadlineExceeded) {
+			r.T.Errorf("the step ended with %v", err)
+		}
+		job = servicetest.Must(r.Erasures.Get(r.T.Context(), r.Admin, job.ID))(r.T)
+		if !job.DueAt.After(r.Clock.Now()) {
+			r.T.Errorf("it is due at %s, and so still ahead of all others", job.DueAt)
+		}
 	})
 }
 

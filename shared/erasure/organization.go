@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -49,7 +50,7 @@ func (e *Eraser) deleteConsumers(ctx context.Context, job *Job) (more bool, err 
 	refs = slices.DeleteFunc(refs, func(ref access.Ref) bool { return string(ref) <= job.Progress.After })
 	slices.Sort(refs)
 	for _, ref := range refs[:min(len(refs), principalsPerStep)] {
-		if err := e.config.Consumers(ctx, &access.Caller{Org: job.subject(), Principal: &access.Principal{Ref: ref}}); err != nil {
+		if err := e.config.Consumers.Forget(ctx, &access.Caller{Org: job.subject(), Principal: &access.Principal{Ref: ref}}); err != nil {
 			return false, err
 		}
 		job.Progress.After = string(ref)
@@ -66,4 +67,12 @@ func (e *Eraser) deleteJobs(ctx context.Context, job *Job) (more bool, err error
 		}
 	}
 	return false, nil
+}
+
+// prefixesOfSettings returns where storage keeps the text that an organization's people wrote, besides its events: names, URLs, scopes and schemas.
+func (e *Eraser) prefixesOfSettings(org string) []port.Prefix {
+	jobs := jobKey(org, "")
+	return append(e.config.Directory.Prefixes(org),
+		e.config.Subscriptions.Prefix(org), e.config.Catalog.Prefix(org), consumer.Prefix(org),
+		port.Prefix{Table: jobs.Table, Partition: jobs.Partition})
 }

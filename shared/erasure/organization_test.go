@@ -30,6 +30,10 @@ func (r *rig) newCustomer(id string, subscriptions int) (c customer) {
 	c.key = servicetest.Must(r.Organizations.CreateOrganization(ctx, r.Admin, id))(t)
 	c.admin = servicetest.Must(r.Credentials.Authenticate(ctx, c.key))(t)
 	acting := servicetest.Must(r.Credentials.ActIn(ctx, r.Admin, id))(t)
+	servicetest.Must(r.Organizations.PutOrganization(ctx, r.Admin, id, access.OrganizationChange{Name: subscription.Set(secret)}, etag.Always))(t)
+	servicetest.Must(r.Principals.Put(ctx, c.admin, "team", access.Grant{
+		Permissions: []string{access.ReadEvents}, Scope: access.Scope{NamespacePrefix: secret},
+	}, etag.Always))(t)
 	servicetest.Must(r.Catalog.Put(ctx, c.admin, "a", catalog.Definition{Description: secret}, etag.Always))(t)
 	for i := range subscriptions {
 		servicetest.Must(r.Subscriptions.Create(ctx, c.admin, subscription.Settings{
@@ -41,12 +45,12 @@ func (r *rig) newCustomer(id string, subscriptions int) (c customer) {
 	c.eventID = r.publishAs(c.admin, "", leak)[0].ID
 	r.Work()
 	for _, reader := range []*access.Caller{c.admin, acting} {
-		servicetest.Must(r.Consumers.Put(ctx, reader, "reader", c.eventID, etag.Always))(t)
+		servicetest.Must(r.Consumers.Put(ctx, reader, secret, c.eventID, etag.Always))(t)
 	}
 	var err error
 	_, c.token, err = r.Credentials.MintAccessToken(ctx, acting, access.AccessTokenOptions{Seconds: 3600})
 	check(t, err)
-	r.start(acting, byPrefix("none"))
+	r.start(acting, byPrefix(secret))
 	r.Sent = nil
 	return c
 }
@@ -102,6 +106,33 @@ func TestADeletedOrganizationEndsAtOnceAndLeavesNothing(t *testing.T) {
 			r.T.Errorf("it counts %d events, want 61", job.Events)
 		}
 		r.wantNothingLeftOf("acme")
+	})
+}
+
+// scrubbed lists what a scrub was asked for.
+type scrubbed []port.Prefix
+
+func (s *scrubbed) Scrub(_ context.Context, prefixes ...port.Prefix) error {
+	*s = append(*s, prefixes...)
+	return nil
+}
+
+func TestADeletionScrubsEveryItemThatHeldTheOrganizationsText(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.newCustomer("acme", 2)
+		check(r.T, r.Erasures.Work(r.T.Context(), r.Clock.Now().Add(time.Minute)))
+		r.wantHolders(secret, "commit", "consumers", "delivery", "erasures", "event-types", "execution", "organizations", "principals", "subscriptions")
+		keys := r.keysHolding(secret)
+		var asked scrubbed
+		r.Core.Backend.Scrubber = &asked
+		r.Service = service.Around(r.Core)
+		r.finish(r.delete("acme"))
+		for _, key := range keys {
+			covers := func(p port.Prefix) bool { return p.Table == key.Table && strings.HasPrefix(key.Partition, p.Partition) }
+			if !slices.ContainsFunc(asked, covers) {
+				r.T.Errorf("the store's files may still hold %v", key)
+			}
+		}
 	})
 }
 

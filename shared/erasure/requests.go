@@ -7,9 +7,10 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/catalog"
+	"github.com/eventail-dev/eventail/shared/consumer"
 	"github.com/eventail-dev/eventail/shared/delivery"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
@@ -25,10 +26,6 @@ const (
 	MaxEventIDs = 1000
 	// maxRunning is how many erasures of events one organization may have running. Concurrent requests may pass it by their number.
 	maxRunning = 100
-
-	// A request works on its job's first stage for firstTurn before it answers. Closing an organization gets closingTurn.
-	firstTurn   = time.Second
-	closingTurn = 10 * time.Second
 )
 
 var errTooMany = problem.New(problem.CodeRateLimited, "too_many_erasures",
@@ -41,12 +38,11 @@ type Config struct {
 	Directory     *access.Directory
 	Subscriptions *subscription.Store
 	Deliveries    *delivery.Engine
-	// Catalog takes a step in deleting a deleted organization's event types, and Consumers deletes a principal's named cursors.
-	Catalog   func(ctx context.Context, org string) (more bool, err error)
-	Consumers func(ctx context.Context, owner *access.Caller) error
-	Cleaners  []Cleaner
-	Clock     port.Clock
-	Logger    *slog.Logger
+	Catalog       *catalog.Store
+	Consumers     *consumer.Store
+	Cleaners      []Cleaner
+	Clock         port.Clock
+	Logger        *slog.Logger
 }
 
 // An Eraser takes requests for erasures, and carries them out.
@@ -105,7 +101,7 @@ func (e *Eraser) Erase(ctx context.Context, caller *access.Caller, request Reque
 	if err != nil {
 		return nil, err
 	}
-	return e.begin(ctx, caller.Org, id, firstTurn)
+	return e.begin(ctx, caller.Org, id, erasingTurn)
 }
 
 func (e *Eraser) create(ctx context.Context, caller *access.Caller, request Request, remember idempotency.Remember[string]) (id string, _ error) {
@@ -122,7 +118,7 @@ func (e *Eraser) create(ctx context.Context, caller *access.Caller, request Requ
 	if err != nil {
 		return "", err
 	}
-	writes := job.reschedule(job.CreatedAt.Add(firstTurn))
+	writes := job.reschedule(job.CreatedAt.Add(erasingTurn.length))
 	return job.ID, port.RetryConflicts(ctx, e.clock, func() error {
 		marker, err := remember(job.ID)
 		if err != nil {
@@ -138,8 +134,8 @@ func (e *Eraser) DeleteOrganization(ctx context.Context, caller *access.Caller, 
 	platform := &access.Caller{Org: access.DefaultOrg, Principal: caller.Principal}
 	erasureID, err := e.config.Directory.DeleteOrganization(ctx, caller, id, condition, func(org access.Organization) (string, []port.Write) {
 		job := newJob(platform, e.clock.Now())
-		job.Deleted = &org
-		return job.ID, job.reschedule(job.CreatedAt.Add(firstTurn))
+		job.Deleted = &access.Organization{ID: org.ID, Generation: org.Generation} // not its name, since the job is kept
+		return job.ID, job.reschedule(job.CreatedAt.Add(erasingTurn.length))
 	})
 	if err != nil {
 		return nil, err
@@ -153,13 +149,13 @@ func (e *Eraser) DeleteOrganization(ctx context.Context, caller *access.Caller, 
 }
 
 // begin works on a job's first stage, unless that is over, and leaves the rest to the background.
-func (e *Eraser) begin(ctx context.Context, org, id string, limit time.Duration) (*Job, error) {
+func (e *Eraser) begin(ctx context.Context, org, id string, t turn) (*Job, error) {
 	defer e.wake()
 	job, err := e.read(ctx, org, id)
 	if err != nil || len(job.Progress.Finished) > 0 {
 		return job, err
 	}
-	if err := e.takeTurn(ctx, job, e.stagesOf(job)[:1], limit); err != nil {
+	if err := e.takeTurn(ctx, job, e.stagesOf(job)[:1], t); err != nil {
 		e.config.Logger.WarnContext(ctx, "an erasure's first step was left to the background", "org", org, "erasure", id, "error", err)
 	}
 	return e.read(ctx, org, id)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,9 +49,11 @@ func listStored(inner *deliverytest.Rig) *rig {
 	return r
 }
 
-// listedTables remembers every key that was written to.
+// listedTables remembers every key that was written to, and counts the deliveries that were looked up.
 type listedTables struct {
 	port.Tables
+	lookups atomic.Int64
+
 	mu   sync.Mutex
 	keys map[port.Key]bool
 }
@@ -64,12 +67,21 @@ func (l *listedTables) Write(ctx context.Context, writes ...port.Write) error {
 	return l.Tables.Write(ctx, writes...)
 }
 
+func (l *listedTables) BatchGet(ctx context.Context, keys []port.Key) (map[port.Key]port.Item, error) {
+	for _, key := range keys {
+		if kindOf(key) == "delivery" {
+			l.lookups.Add(1)
+		}
+	}
+	return l.Tables.BatchGet(ctx, keys)
+}
+
 func (r *rig) items() map[port.Key]port.Item {
 	return servicetest.Must(r.stored.BatchGet(r.T.Context(), slices.Collect(maps.Keys(r.stored.keys))))(r.T)
 }
 
-// holders returns the kinds of item that hold a text, as it is or in a zstd frame.
-func (r *rig) holders(text string) (kinds []string) {
+// keysHolding returns the keys of the items that hold a text, as it is or in a zstd frame.
+func (r *rig) keysHolding(text string) (keys []port.Key) {
 	decoder := servicetest.Must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)))(r.T)
 	defer decoder.Close()
 	for key, item := range r.items() {
@@ -77,9 +89,17 @@ func (r *rig) holders(text string) (kinds []string) {
 		if start := bytes.Index(value, []byte{0x28, 0xB5, 0x2F, 0xFD}); start >= 0 {
 			value = servicetest.Must(decoder.DecodeAll(value[start:], nil))(r.T)
 		}
-		if bytes.Contains(value, []byte(text)) {
-			kinds = append(kinds, kindOf(key))
+		if bytes.Contains(value, []byte(text)) || key.Sort == text {
+			keys = append(keys, key)
 		}
+	}
+	return keys
+}
+
+// holders returns the kinds of item that hold a text.
+func (r *rig) holders(text string) (kinds []string) {
+	for _, key := range r.keysHolding(text) {
+		kinds = append(kinds, kindOf(key))
 	}
 	slices.Sort(kinds)
 	return slices.Compact(kinds)

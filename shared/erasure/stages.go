@@ -42,6 +42,7 @@ func (e *Eraser) stagesOf(job *Job) []stage {
 	stages := []stage{
 		{name: "commits", step: e.rewriteCommits, thenWait: settleTime},
 		{name: "responses", step: e.eraseResponses},
+		{name: "expired responses", step: e.eraseExpiredResponses},
 	}
 	if job.Deleted != nil {
 		stages = []stage{
@@ -50,7 +51,7 @@ func (e *Eraser) stagesOf(job *Job) []stage {
 			{name: "records", step: e.deleteRecords},
 			{name: "commits", step: e.deleteCommits},
 			{name: "consumers", step: e.deleteConsumers},
-			{name: "catalog", step: ofSubject(e.config.Catalog)},
+			{name: "catalog", step: ofSubject(e.config.Catalog.DeleteSome)},
 			{name: "erasures", step: e.deleteJobs},
 			{name: "access", step: ofSubject(e.config.Directory.PurgeSome)},
 		}
@@ -87,7 +88,12 @@ func (e *Eraser) scrub(ctx context.Context, job *Job) (more bool, err error) {
 	if scrubber == nil {
 		return false, nil
 	}
-	return false, scrubber.Scrub(ctx, append(eventlog.Prefixes(job.subject()), record.Prefix(job.subject()))...)
+	org := job.subject()
+	prefixes := append(eventlog.Prefixes(org), record.Prefix(org))
+	if job.Deleted != nil {
+		prefixes = append(prefixes, e.prefixesOfSettings(org)...)
+	}
+	return false, scrubber.Scrub(ctx, prefixes...)
 }
 
 func (e *Eraser) finish(_ context.Context, job *Job) (more bool, err error) {

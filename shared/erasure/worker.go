@@ -12,11 +12,20 @@ import (
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
+// A turn is one process's work on a job, between two writes of it.
+type turn struct {
+	// length is how long steps are begun for, and timeout ends one that hangs or waits for the budget.
+	length, timeout time.Duration
+}
+
+var (
+	backgroundTurn = turn{2 * time.Second, 10 * time.Minute}
+	// A request takes a turn at its job's first stage before it answers, within API Gateway's 30 s.
+	erasingTurn = turn{time.Second, 3 * time.Second}
+	closingTurn = turn{10 * time.Second, 20 * time.Second}
+)
+
 const (
-	// turnTime is how long a job is worked on before the others get their turn. A step that has begun is finished.
-	turnTime = 2 * time.Second
-	// turnTimeout ends a step that hangs.
-	turnTimeout = 10 * time.Minute
 	// jobsAtOnce is how many organizations' jobs a process works on side by side.
 	jobsAtOnce = 4
 	// duePage reaches past all of one organization's jobs, so that they can't keep the next organization waiting.
@@ -109,7 +118,7 @@ func (e *Eraser) workOn(ctx context.Context, listed port.Key, entry dueEntry) er
 	if job.dueKey() != listed {
 		return e.dropEntry(ctx, listed, &job)
 	}
-	if err := e.takeTurn(ctx, &job, e.stagesOf(&job), turnTime); err != nil {
+	if err := e.takeTurn(ctx, &job, e.stagesOf(&job), backgroundTurn); err != nil {
 		return fmt.Errorf("erasure %s of %s: %w", job.ID, job.subject(), err)
 	}
 	return nil
@@ -125,12 +134,12 @@ func (e *Eraser) dropEntry(ctx context.Context, listed port.Key, job *Job) error
 	return err
 }
 
-// takeTurn works through stages for about that long, and stores how far the job has come.
-func (e *Eraser) takeTurn(ctx context.Context, job *Job, stages []stage, limit time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+// takeTurn works through stages, and stores how far the job has come, even after a timeout.
+func (e *Eraser) takeTurn(ctx context.Context, job *Job, stages []stage, t turn) error {
+	working, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
 	wasDone := job.IsDone()
-	dueAt, failure := e.advance(ctx, job, stages, limit)
+	dueAt, failure := e.advance(working, job, stages, t.length)
 	job.Failures++
 	if failure == nil {
 		job.Failures = 0

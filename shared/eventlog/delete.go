@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 )
@@ -32,22 +33,23 @@ func (l *Log) Close(ctx context.Context, org string) error {
 
 // Delete removes a closed log's commits at some positions, with their executions, and returns how many events they held. It may be repeated.
 func (l *Log) Delete(ctx context.Context, org string, positions []uint64) (events int, _ error) {
-	// Close has waited for every append, so an absent commit is no hole.
-	commits, err := l.readStored(ctx, org, Extent{LastGone: slices.Max(positions)}, positions)
+	s, done, err := l.newErasingScan(ctx, org)
 	if err != nil {
 		return 0, err
 	}
+	defer done()
+	// Close has waited for every append, so an absent commit is no hole.
+	extent := Extent{LastGone: slices.Max(positions)}
+	everyEvent := func(func() string, *event.Meta) bool { return true }
 	var keys, copies []port.Key
-	for _, commit := range commits {
-		events += len(commit.Summaries)
-		keys = append(keys, commit.item.Key)
-		executions := map[string]bool{"": true}
-		for i := range commit.Summaries {
-			id := commit.Summaries[i].ExecutionID
-			if !executions[id] {
-				executions[id] = true
-				copies = append(copies, executionEntryKey(org, id, commit.Position), executionHeadKey(org, id))
-			}
+	for commit, err := range s.selections(ctx, extent, positions, everyEvent) {
+		if err != nil {
+			return 0, err
+		}
+		events += len(commit.indexes)
+		keys = append(keys, commitKey(org, commit.Position))
+		for _, id := range commit.executionIDs() {
+			copies = append(copies, executionEntryKey(org, id, commit.Position), executionHeadKey(org, id))
 		}
 	}
 	// Only its commit leads to an entry, so the commit goes last.

@@ -45,6 +45,11 @@ func (r *Roster[T]) memberKey(org, id string) port.Key {
 	return port.Key{Table: r.table, Partition: r.name + "/" + org, Sort: id}
 }
 
+// Prefix returns where storage keeps an organization's members.
+func (r *Roster[T]) Prefix(org string) port.Prefix {
+	return port.Prefix{Table: r.table, Partition: r.memberKey(org, "").Partition}
+}
+
 func (r *Roster[T]) digestKey(org string) port.Key {
 	return port.Key{Table: r.table, Partition: r.name + "-digest/" + org, Sort: port.Only}
 }

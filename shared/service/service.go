@@ -92,7 +92,7 @@ func Around(c *core.Core) *Service {
 	}
 	s.Erasures = erasure.New(erasure.Config{
 		Backend: c.Backend, Log: c.Log, Directory: c.Directory, Subscriptions: c.Subscriptions, Deliveries: c.Deliveries,
-		Catalog: types.DeleteSome, Consumers: consumers.Forget, Cleaners: s.cleaners(), Clock: c.Clock, Logger: c.Logger,
+		Catalog: types, Consumers: consumers, Cleaners: s.cleaners(), Clock: c.Clock, Logger: c.Logger,
 	})
 	return s
 }

@@ -155,6 +155,24 @@ func (s *Store) RecipientsOfAny(ctx context.Context, org string, events []event.
 	return recipients, nil
 }
 
+// RecipientsOfExpired is RecipientsOfAny for events of which only the ids are known, so that any subscription may have had them.
+func (s *Store) RecipientsOfExpired(ctx context.Context, org string, recordedFrom time.Time) (map[string]Recipient, error) {
+	all, err := s.All(ctx, org)
+	if err != nil {
+		return nil, err
+	}
+	recipients := map[string]Recipient{}
+	for _, sub := range all.Members() {
+		recipients[sub.ID] = RecipientOfAll(sub.largestBatch(recordedFrom.Add(-changeMargin)))
+	}
+	return recipients, nil
+}
+
+// RecipientOfAll returns a Recipient that may have a delivery of any event.
+func RecipientOfAll(largestBatch int) Recipient {
+	return Recipient{MayHave: func(*event.Meta) bool { return true }, LargestBatch: largestBatch}
+}
+
 func (s *Subscription) mayHaveReceived(principals access.Principals, meta *event.Meta, since time.Time) bool {
 	mayHaveSeen := principals.Caller(s.Owner).Sees(meta) || !principals.Reach(s.Owner).ChangedAt.Before(since)
 	return mayHaveSeen && s.mayHaveSelected(meta, since)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/etag"
+	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/roster"
 )
@@ -53,6 +54,9 @@ func (s *Store) ForgetSome(ctx context.Context, org string) (more bool, err erro
 	}
 	return s.roster.DeleteSome(ctx, org)
 }
+
+// Prefix returns where storage keeps an organization's subscriptions.
+func (s *Store) Prefix(org string) port.Prefix { return s.roster.Prefix(org) }
 
 func (s *Store) forget(e *edit, sub Key) {
 	e.Delete(sub.ID)

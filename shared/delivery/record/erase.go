@@ -79,14 +79,22 @@ func (s *Store) Erase(ctx context.Context, sub subscription.Key, eventIDs []stri
 	return s.eraseNeighbours(ctx, sub, eventIDs[0], eventIDs[len(eventIDs)-1], largestBatch-1)
 }
 
+// HasAny reports whether a subscription has a record of an event from first to last.
+func (s *Store) HasAny(ctx context.Context, sub subscription.Key, first, last string) (bool, error) {
+	justBefore := first[:len(first)-1]
+	for item, err := range s.merged(ctx, sub, port.Query{After: justBefore, Limit: 1}) {
+		if err != nil {
+			return false, fmt.Errorf("look for deliveries: %w", err)
+		}
+		return item.Sort <= last, nil
+	}
+	return false, nil
+}
+
 func (s *Store) eraseNeighbours(ctx context.Context, sub subscription.Key, first, last string, reach int) (err error) {
 	var writes errgroup.Group
 	writes.SetLimit(erasesAtOnce)
-	for item, readErr := range s.around(ctx, sub, first, last, reach) {
-		var record Record
-		if readErr == nil {
-			record, readErr = decode(item.Key, item)
-		}
+	for record, readErr := range s.around(ctx, sub, first, last, reach) {
 		if readErr != nil {
 			err = readErr
 			break
@@ -100,12 +108,20 @@ func (s *Store) eraseNeighbours(ctx context.Context, sub subscription.Key, first
 }
 
 // around yields a subscription's records between two events', and as many as reach on either side.
-func (s *Store) around(ctx context.Context, sub subscription.Key, first, last string, reach int) iter.Seq2[port.Item, error] {
-	return func(yield func(port.Item, error) bool) {
+// It passes over test events, whose records lie among the others though they are in no batch.
+func (s *Store) around(ctx context.Context, sub subscription.Key, first, last string, reach int) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
 		for _, descending := range []bool{true, false} {
 			outside := 0
 			for item, err := range s.merged(ctx, sub, port.Query{After: first, Descending: descending, Limit: reach/shards + 2}) {
-				if !yield(item, err) || err != nil {
+				var record Record
+				if err == nil {
+					record, err = decode(item.Key, item)
+				}
+				if err == nil && record.IsTest() {
+					continue
+				}
+				if !yield(record, err) || err != nil {
 					return
 				}
 				if item.Sort < first || item.Sort > last {
