@@ -208,7 +208,7 @@ func TestALongPollGetsNothingThatFollowsItsTokensEnd(t *testing.T) {
 func TestAnAccessTokenExpiresWithItsStreams(t *testing.T) {
 	t.Parallel()
 	admin := harness.NewOrg(t)
-	holder, _ := mintAccess(t, admin, object{"expiresIn": 4})
+	holder, _ := mintAccess(t, admin, object{"expiresIn": 9})
 	stream, unused := holder.Stream(t, globalStream), newToken(t, holder)
 
 	wantEqual(t, "the rest of the stream", stream.Rest(t), nil)

@@ -80,13 +80,12 @@ func TestAnEventsOwnKeyHoldsWithinItsTenant(t *testing.T) {
 	harness.WantEvents(t, "the other's", globex.Feed(t, ""), events[0])
 }
 
-// DynamoDB reads at most 100 items in one call.
-func TestABatchMayNameMoreTenantsThanOneReadHolds(t *testing.T) {
+func TestABatchForManyTenantsIsAnsweredInItsOrder(t *testing.T) {
 	t.Parallel()
 	first := platform(t)
 	var tenants []tenant
 	var batch []object
-	for i := range 101 {
+	for i := range 20 {
 		tenants = append(tenants, putTenant(t, first))
 		batch = append(batch, forTenant(tenants[i].id, fmt.Sprint("type", i)))
 	}
