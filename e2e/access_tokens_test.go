@@ -65,7 +65,7 @@ func TestAnAccessTokenManagesOnlyItsPrincipalsSubscriptions(t *testing.T) {
 	// The admin itself has *, and so the other's subscriptions too.
 	holder, token := mintAccess(t, acme.Client, nil)
 	viewer, _ := mintAccess(t, acme.Client, object{"readOnly": true})
-	own := holder.Subscribe(t, receiver.URL)
+	own := holder.Subscribe(t, receiver.URL, object{"events": []string{"a", "b"}})
 	wantEqual(t, "the owner", own.PrincipalID, "admin")
 	event := acme.Publish(t, ofType("a"))
 	acme.AwaitDelivery(t, others, event.ID, "succeeded", 1)
