@@ -45,7 +45,7 @@ func TestAnOwnerMustExist(t *testing.T) {
 	admin := harness.NewOrg(t)
 	admin.PutPrincipal(t, "gone", harness.Allow("events:read"))
 	admin.Delete(t, "/v1/principals/gone").Want(204)
-	for id, status := range map[string]int{"": 400, "nobody": 404, "gone": 404, "a\x00b": 404, strings.Repeat("x", 3000): 404} {
+	for id, status := range map[any]int{"": 400, nil: 400, "nobody": 404, "gone": 404, "a\x00b": 404, strings.Repeat("x", 3000): 404} {
 		admin.Post(t, "/v1/subscriptions", object{"events": []string{"*"}, "principalId": id}).WantError(status, "principalId")
 		admin.Post(t, "/v1/access-tokens", object{"principalId": id}).WantError(status, "principalId")
 	}

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/access"
+	"github.com/eventail-dev/eventail/shared/jsonbody"
 )
 
 // NewAccessToken is what a token's minter chooses.
 type NewAccessToken struct {
-	PrincipalID *string `json:"principalId,omitzero" nullable:"false" doc:"Whose events and subscriptions it is for. The default is the caller or, with Eventail-Organization, the tenant's admin."`
-	ExpiresIn   *int    `json:"expiresIn,omitzero" nullable:"false" minimum:"1" maximum:"604800" default:"3600" doc:"In seconds."`
-	ReadOnly    bool    `json:"readOnly,omitzero" doc:"It sees the subscriptions, and can't change them."`
+	PrincipalID jsonbody.Field[string] `json:"principalId,omitzero" doc:"Whose events and subscriptions it is for. The default is the caller or, with Eventail-Organization, the tenant's admin."`
+	ExpiresIn   *int                   `json:"expiresIn,omitzero" nullable:"false" minimum:"1" maximum:"604800" default:"3600" doc:"In seconds."`
+	ReadOnly    bool                   `json:"readOnly,omitzero" doc:"It sees the subscriptions, and can't change them."`
 }
 
 // AccessToken is a Bearer key that lasts for a short time.
@@ -62,7 +63,7 @@ func (a *api) createAccessToken(ctx context.Context, c *call, _ *none) (*answer[
 		return nil, err
 	}
 	token, secret, err := a.service.Credentials.MintAccessToken(ctx, c.Caller, access.AccessTokenOptions{
-		PrincipalID: body.PrincipalID, Seconds: *cmp.Or(body.ExpiresIn, new(access.DefaultTokenSeconds)), ReadOnly: body.ReadOnly,
+		PrincipalID: body.PrincipalID.IfGiven(), Seconds: *cmp.Or(body.ExpiresIn, new(access.DefaultTokenSeconds)), ReadOnly: body.ReadOnly,
 	})
 	if err != nil {
 		return nil, err

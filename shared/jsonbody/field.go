@@ -31,3 +31,11 @@ func (f Field[T]) ApplyTo(target *T) {
 		*target = f.Value
 	}
 }
+
+// IfGiven returns the value, or nil if the field was left out. A null counts as the zero value.
+func (f Field[T]) IfGiven() *T {
+	if !f.Given {
+		return nil
+	}
+	return &f.Value
+}

@@ -46,7 +46,7 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 		return subscription.Saved{}, err
 	}
 	create := func(remember idempotency.Remember[subscription.Saved]) (subscription.Saved, error) {
-		owner, err := s.core.Directory.Owner(ctx, caller, settings.OwnerID())
+		owner, err := s.core.Directory.Owner(ctx, caller, settings.PrincipalID.IfGiven())
 		if err != nil {
 			return subscription.Saved{}, err
 		}

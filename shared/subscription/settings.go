@@ -97,14 +97,6 @@ func (s *Settings) CheckNew() error {
 	return nil
 }
 
-// OwnerID returns the owner that the settings name, or nil.
-func (s *Settings) OwnerID() *string {
-	if !s.PrincipalID.HasValue() {
-		return nil
-	}
-	return &s.PrincipalID.Value
-}
-
 // outOfReach warns of what the settings select and the owner may not see.
 func (s *Settings) outOfReach(owner *access.Caller, isNew bool) (warnings []string) {
 	if owner.ReadsNothing() {
