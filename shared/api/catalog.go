@@ -57,7 +57,7 @@ type EventTypePath struct {
 type Organization struct {
 	ID                  string        `json:"id"`
 	Name                string        `json:"name,omitempty"`
-	UsesPlatformCatalog bool          `json:"usesPlatformCatalog" doc:"It is a tenant, which can change neither the catalog nor strictEventTypes."`
+	UsesPlatformCatalog bool          `json:"usesPlatformCatalog,omitzero" doc:"It is a tenant, which can change neither the catalog nor strictEventTypes."`
 	StrictEventTypes    bool          `json:"strictEventTypes" doc:"Only the types in the catalog can be published."`
 	Limits              access.Limits `json:"limits,omitzero" doc:"Hold for all of its principals together. Absent if it has none."`
 }

@@ -24,14 +24,11 @@ func BuiltIn(since time.Time) []*Type {
 	}
 	reasons := func(names ...string) string { return `"reason":{"enum":["` + strings.Join(names, `","`) + `"]}` }
 	const subscriptionID = `"subscriptionId":{"type":"string"}`
-	disabled := define(event.TypeSubscriptionDisabled, "The service switched a subscription off.",
-		subscriptionID, reasons(subscription.ReasonGone, subscription.ReasonFailing, subscription.ReasonExhausted))
-	// Only the platform's copy of a tenant's event has this property.
-	disabled.Schema = strings.TrimSuffix(disabled.Schema, "}}") + `,"organization":{"type":"string"}}}`
 	return []*Type{
 		define(event.TypeDeliveryFailed, "A webhook ran out of retries.",
 			subscriptionID, reasons(subscription.ReasonExhausted), `"eventId":{"type":"string"}`, `"eventType":{"type":"string"}`),
-		disabled,
+		define(event.TypeSubscriptionDisabled, "The service switched a subscription off.",
+			subscriptionID, reasons(subscription.ReasonGone, subscription.ReasonFailing, subscription.ReasonExhausted)),
 		define(event.TypeTest, "A test request, sent to one endpoint and never recorded.", subscriptionID),
 	}
 }

@@ -66,8 +66,7 @@ def test_the_catalog_checks_what_is_published(client: eventail.Client) -> None:
     assert (first, second, third["builtIn"]) == (paid, bare, True)
 
     client.organizations.update(strict_event_types=True)
-    own = client.me()["organization"]
-    assert client.organizations.current() == {"id": own, "strictEventTypes": True, "usesPlatformCatalog": False}
+    assert client.organizations.current() == {"id": client.me()["organization"], "strictEventTypes": True}
     with pytest.raises(eventail.APIError, match="not in the catalog"):
         client.events.publish("c")
     assert not client.organizations.update(strict_event_types=False)["strictEventTypes"]

@@ -148,7 +148,7 @@ test("the catalog checks what is published", async (t) => {
   assert.deepEqual([first, second, third?.builtIn], [paid, bare, true]);
 
   await client.organizations.update({ strictEventTypes: true });
-  assert.deepEqual(await client.organizations.current(), { id: "default", strictEventTypes: true, usesPlatformCatalog: false });
+  assert.deepEqual(await client.organizations.current(), { id: "default", strictEventTypes: true });
   await assert.rejects(client.events.publish({ type: "c" }), { reason: "type_unknown" });
   assert.equal((await client.organizations.update({ strictEventTypes: false })).strictEventTypes, false);
 });
