@@ -32,8 +32,10 @@ func (w *world) verifyErasure(want expectations) {
 	}
 
 	jobs := []exchange{w.must("POST /v1/erasures", `{"eventIds":[`+strings.Join(ids, ",")+`]}`), w.must("DELETE /v1/organizations/other", "")}
-	w.clock.advance(time.Minute)
-	check(t, w.Erasures.Work(t.Context(), w.clock.Now()))
+	for range 2 { // a deletion waits twice
+		w.clock.advance(30 * time.Second)
+		check(t, w.Erasures.Work(t.Context(), w.clock.Now()))
+	}
 	for _, job := range jobs {
 		if status := w.must("GET /v1/erasures/"+job.field("id"), "").field("status"); status != "done" {
 			t.Fatalf("%s is %s", job.Request, status)

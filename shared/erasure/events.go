@@ -14,12 +14,27 @@ const stepPositions = 50
 // nextPositions returns those that the job's next step covers, in order, and what Passed is after it.
 // It starts at the log's end, where a mistake most likely is. It returns none if all are done.
 func (j *Job) nextPositions() (positions []uint64, passed uint64) {
-	first, last := j.Extent.First, j.Extent.Last-j.Progress.Passed
-	if len(j.EventIDs) == 0 {
-		for position := last; position >= max(first, 1) && len(positions) < stepPositions; position-- {
-			positions = append(positions, position)
-		}
+	last := j.Extent.Last - j.Progress.Passed
+	if len(j.EventIDs) > 0 {
+		positions = j.namedPositionsDownFrom(last)
+	} else {
+		positions = j.allPositionsDownFrom(last)
 	}
+	if len(positions) == 0 {
+		return nil, j.Progress.Passed
+	}
+	slices.Reverse(positions)
+	return positions, j.Extent.Last - positions[0] + 1
+}
+
+func (j *Job) allPositionsDownFrom(last uint64) (positions []uint64) {
+	for position := last; position >= max(j.Extent.First, 1) && len(positions) < stepPositions; position-- {
+		positions = append(positions, position)
+	}
+	return positions
+}
+
+func (j *Job) namedPositionsDownFrom(last uint64) (positions []uint64) {
 	for _, id := range slices.Backward(j.EventIDs) {
 		place, _ := eventlog.ParseID(j.Org, id) // the request was checked
 		inReach := len(positions) == 0 || positions[0]-place.Position < stepPositions
@@ -27,11 +42,7 @@ func (j *Job) nextPositions() (positions []uint64, passed uint64) {
 			positions = append(positions, place.Position)
 		}
 	}
-	if len(positions) == 0 {
-		return nil, j.Progress.Passed
-	}
-	slices.Reverse(positions)
-	return slices.Compact(positions), j.Extent.Last - positions[0] + 1
+	return slices.Compact(positions)
 }
 
 func (e *Eraser) rewriteCommits(ctx context.Context, job *Job) (more bool, err error) {
