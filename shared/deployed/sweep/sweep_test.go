@@ -55,11 +55,11 @@ func (f *fixture) minute() (billed time.Duration, log string) {
 }
 
 func TestASmallErasureIsDoneWithinTwoMinutesWheneverItIsAskedFor(t *testing.T) {
-	for _, second := range []time.Duration{1, 14, 16, 29, 31, 46, 59} {
+	for _, second := range []int{1, 14, 16, 29, 31, 46, 59} {
 		servicetest.InBubble(t, func(t *testing.T) {
 			f := newFixture(t, func(ctx context.Context) error { return port.Sleep(ctx, 5*time.Second) })
 			requested := make(chan *erasure.Job, 1)
-			time.AfterFunc(second*time.Second, func() { requested <- f.request() })
+			time.AfterFunc(time.Duration(second)*time.Second, func() { requested <- f.request() })
 			f.minute()
 			f.minute()
 			job := servicetest.Must(f.Erasures.Get(t.Context(), f.Admin, (<-requested).ID))(t)
