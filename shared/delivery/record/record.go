@@ -88,9 +88,15 @@ func (r *Record) Awaits(task *Task) bool {
 	case Redelivery:
 		return r.Round != task.Round
 	case Recovery:
-		return r.Round != task.Round && !r.Delivered
+		return r.Round != task.Round && !r.Delivered && !r.eventIsGone()
 	}
 	return r.Status == Pending && r.Next() == task.AttemptID
+}
+
+// eventIsGone reports whether the record shows that its event can never be sent again.
+// A task for it would make no request, so it would take a probe's turn and leave the breaker open.
+func (r *Record) eventIsGone() bool {
+	return r.Erased || r.FailureReason == ReasonErased || r.FailureReason == ReasonExpired
 }
 
 // SetBy reports whether the status is the result of this task.

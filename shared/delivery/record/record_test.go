@@ -69,6 +69,9 @@ func TestARecordAwaitsOnlyWhatIsStillToBeDone(t *testing.T) {
 		{"a recovery without a record", record.Record{}, recovery("r"), true},
 		{"a recovery after a failure", after(task("", 2), exhausted), recovery("r"), true},
 		{"a recovery after any success", after(task("", 0), succeeded, pending), recovery("r"), false},
+		{"a recovery of an expired event", after(task("", 0), record.Fail(record.ReasonExpired)), recovery("r"), false},
+		{"a recovery of an erased event", after(task("", 0), record.Fail(record.ReasonErased)), recovery("r"), false},
+		{"a recovery of an event that was erased after its retries", record.Record{Erased: true}, recovery("r"), false},
 		{"a repeated recovery", after(recovery("r"), pending), recovery("r"), false},
 	} {
 		if got := test.record.Awaits(&test.task); got != test.want {
