@@ -10,13 +10,14 @@ import (
 	"github.com/eventail-dev/eventail/shared/erasure"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
 // This file erases events during mixed traffic. erased.go checks what storage holds meanwhile.
 
 const (
 	repeatedErased occurrence = "the publish of an erased event is repeated"
-	replayedErased occurrence = "a server that has streamed an event replays it erased"
+	replayedErased occurrence = "a stream replays an erased event"
 	racingErasers  occurrence = "two processes work on the erasures at once"
 
 	// maxErasureTime allows for many faults in a row, each of which may leave a lease to run out.
@@ -35,10 +36,13 @@ func (w *world) runErasures() {
 			{org: first, caller: w.createPrincipal(ctx, first, "eraser", grant)},
 			{org: second, caller: w.actIn(ctx, first.admin, secondOrg)},
 		}
+		if w.oneIn(2) { // the response to a batch is in the records of events that are not erased, too
+			w.update(ctx, w.receivers[3], subscription.Settings{MaxBatch: subscription.Set(new(3))})
+		}
 	})
 	w.phase(allFaults, func(ctx context.Context) {
 		w.mixedTraffic(ctx)
-		for _, eraser := range erasers[:oneOf(w.scheduler, 1, 2, 3)] {
+		for _, eraser := range erasers {
 			w.spawn("eraser", w.upTo(trafficTime/2), func(ctx context.Context) { w.publishAndErase(ctx, eraser) })
 		}
 	})
@@ -49,8 +53,8 @@ func (w *world) publishAndErase(ctx context.Context, eraser reader) {
 	org := eraser.org
 	server := w.newStreamServer()
 	defer w.stop(ctx, server)
-	if w.oneIn(3) {
-		w.open(ctx, server, adminOf(org), nil) // so that the server keeps the frames of new events
+	if w.oneIn(4) {
+		w.stall(ctx, server, org.admin)
 	}
 	mistake := w.newBatch(org, 3)
 	w.publish(ctx, mistake)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -119,8 +120,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a cache of commits mixes up organizations", file: "eventlog/cache.go",
-		right:   "c.commits.Get(commitName{org, position})",
-		wrong:   `c.commits.Get(commitName{"default", position})`,
+		right:   "commit, ok := c.commits.Get(commitName{org, position})",
+		wrong:   `commit, ok := c.commits.Get(commitName{"default", position})`,
 		symptom: "another organization's",
 	},
 	{
@@ -215,8 +216,8 @@ var bugs = []bug{
 	},
 	{
 		name: "a message's group is its subscription", file: "delivery/schedule/message.go",
-		right:   "Group: m.Org,",
-		wrong:   "Group: m.Org + m.Subscription,",
+		right:   "Group: access.OrgID(m.Org),",
+		wrong:   "Group: access.OrgID(m.Org) + m.Subscription,",
 		symptom: "held up .* in a queue",
 	},
 	{
@@ -294,12 +295,25 @@ var bugs = []bug{
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
-	binary := buildWithBugs(t)
+	binary := buildWithBugs(t, slices.Concat(bugs, erasureBugs, tenantBugs))
+	catch(t, binary, bugs, "-seeds", "2000")
+	catch(t, binary, erasureBugs, "-seeds", "4000", "-scenario", string(erasureScenario))
+	catch(t, binary, tenantBugs, "-seeds", "8000", "-scenario", string(tenantScenario))
+	// Otherwise a failure above might come from the planting, and not from its bug.
+	output, err := exec.CommandContext(t.Context(), binary, "-test.run", "TestNothingIsLost", "-seeds", "120").CombinedOutput()
+	if err != nil {
+		t.Fatalf("with no bug switched on: %v\n%s", err, output)
+	}
+}
+
+// catch switches on each bug in a run of its own, with these flags.
+func catch(t *testing.T, binary string, bugs []bug, flags ...string) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			// Any change to the product's calls deals each seed other faults, so the run goes on until the symptom shows.
-			run := exec.CommandContext(t.Context(), binary, "-test.run", "TestNothingIsLost", "-test.cpu", "1", "-seeds", "2000", "-symptom", b.symptom)
+			args := append([]string{"-test.run", "TestNothingIsLost", "-test.cpu", "1", "-symptom", b.symptom}, flags...)
+			run := exec.CommandContext(t.Context(), binary, args...)
 			run.Env = append(os.Environ(), bugVariable+"="+b.name)
 			output, err := run.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .*(` + b.symptom + `).*`).Find(output)
@@ -308,10 +322,5 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			}
 			t.Logf("%s", caught)
 		})
-	}
-	// Otherwise a failure above might come from the planting, and not from its bug.
-	output, err := exec.CommandContext(t.Context(), binary, "-test.run", "TestNothingIsLost", "-seeds", "40").CombinedOutput()
-	if err != nil {
-		t.Fatalf("with no bug switched on: %v\n%s", err, output)
 	}
 }

@@ -23,7 +23,7 @@ const bugVariable = "EVENTAIL_PLANTED_BUG"
 
 // buildWithBugs builds this package's tests with every bug in them, switched off, and returns the binary.
 // One build serves all, since a build takes far longer than catching a bug. The checkout is not changed.
-func buildWithBugs(t *testing.T) string {
+func buildWithBugs(t *testing.T, bugs []bug) string {
 	sources := map[string]string{}
 	for _, b := range bugs {
 		path := servicetest.Must(filepath.Abs(filepath.Join("..", "shared", b.file)))(t)

@@ -3,4 +3,4 @@
 package simulation
 
 // The race detector makes a run about ten times slower.
-const defaultSeeds = 40
+const defaultSeeds = 120

@@ -2,9 +2,11 @@ package simulation
 
 import (
 	"context"
+	"net"
 	"strings"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/problem"
 	"github.com/eventail-dev/eventail/shared/sse"
@@ -61,6 +63,15 @@ func (w *world) open(ctx context.Context, server streamServer, r reader, after *
 	})
 	w.resume(ctx)
 	return conn, err
+}
+
+// stall opens a stream whose client reads nothing. While that lasts, the server keeps the frames of new events.
+func (w *world) stall(ctx context.Context, server streamServer, caller *access.Caller) {
+	_ = server.hub.Open(ctx, sse.Request{Caller: caller}, func() (sse.Conn, error) { // a fault may refuse it
+		conn, _ := net.Pipe()
+		return conn, nil
+	})
+	w.resume(ctx)
 }
 
 // listen is listenAt with a new server.

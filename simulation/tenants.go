@@ -139,7 +139,7 @@ func (w *world) deleteTenant(ctx context.Context, tenant *organization) {
 	}
 	server, conn := w.newStreamServer(), (*connection)(nil)
 	defer w.stop(ctx, server)
-	if w.oneIn(3) {
+	if w.oneIn(2) {
 		conn, _ = w.open(ctx, server, reader{org: tenant, caller: oneOf(w.scheduler, tenant.admin, tenant.restricted)}, nil)
 	}
 	for range 2 {
