@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,6 +37,8 @@ const (
 	maxUncachedRatio = 2
 	// One idle tenant in usedEvery has subscriptions and events.
 	usedEvery = 10
+	// publishedAtOnce is the same for any number of tenants, so that no event waits longer for its webhooks than its commit stays cached.
+	publishedAtOnce = 200
 	// lambdaFiles is Lambda's limit on open files.
 	lambdaFiles = 1024
 )
@@ -138,14 +141,16 @@ func measureActive(t *testing.T, tenants int) (units float64) {
 		for range 2 {
 			p.Clock.Advance(time.Minute)
 			p.tables.bill.take()
-			p.each(tenants, func(i int) error {
-				caller, err := p.Credentials.Authenticate(t.Context(), keys[i])
-				if err != nil {
-					return err
-				}
-				return p.publish(caller, eventType)
-			})
-			p.deliver(2 * tenants)
+			for some := range slices.Chunk(keys, publishedAtOnce) {
+				p.each(len(some), func(i int) error {
+					caller, err := p.Credentials.Authenticate(t.Context(), some[i])
+					if err != nil {
+						return err
+					}
+					return p.publish(caller, eventType)
+				})
+				p.deliver(2 * len(some))
+			}
 		}
 		units = p.tables.bill.take()[readUnit] / float64(tenants)
 	})
