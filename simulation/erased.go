@@ -122,8 +122,8 @@ func (w *world) noteErasureDone(job *erasureJob) {
 		canaries = job.org.canaries
 	}
 	for _, e := range job.required {
-		// An erasure finds an event's copies by way of its commit, so those of an expired one are left to expire too.
-		if w.fresh(e) {
+		// Only its commit says what an event's namespace was, and who could see it.
+		if w.fresh(e) || job.prefix == "" && job.by.has("*") {
 			canaries = append(canaries, e.Data.Canary)
 		}
 	}

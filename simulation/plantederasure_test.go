@@ -7,8 +7,8 @@ package simulation
 var erasureBugs = []bug{
 	{
 		name: "an erasure leaves executions' copies", file: "eventlog/erase.go",
-		right:   "append(stored.entryKeys(indexes), stored.item.Key)",
-		wrong:   "[]port.Key{stored.item.Key}",
+		right:   ", selected.entryKeys()...)",
+		wrong:   ", []port.Key{}...)",
 		symptom: "stored after done, in execution",
 	},
 	{
@@ -75,6 +75,12 @@ var erasureBugs = []bug{
 		name: "an erasure leaves the response to a batch in its other events' records", file: "delivery/record/erase.go",
 		right:   "largestBatch <= 1 ||",
 		wrong:   "true ||",
+		symptom: "stored after done, in delivery",
+	},
+	{
+		name: "an erasure leaves the responses to expired events", file: "erasure/events.go",
+		right:   "expired = append(expired, id)",
+		wrong:   "",
 		symptom: "stored after done, in delivery",
 	},
 	{
