@@ -81,7 +81,13 @@ func (e *Engine) eraseFrom(ctx context.Context, org string, recipients map[strin
 			eventIDs = eventIDs[:erasedPerStep]
 			through = eventIDs[erasedPerStep-1]
 		}
-		erases.Go(func() error { return e.config.Records.Erase(ctx, sub, eventIDs, recipient.LargestBatch) })
+		erases.Go(func() error {
+			err := e.config.Records.Erase(ctx, sub, eventIDs, recipient.LargestBatch)
+			if err != nil || !recipient.Ordered {
+				return err
+			}
+			return e.ordered.Unblock(ctx, sub, eventIDs)
+		})
 		room -= max(len(eventIDs), minErased, recipient.LargestBatch)
 		if room <= 0 {
 			next = id + " " + through

@@ -58,6 +58,24 @@ func TestAnErasedEventIsNotSentAgain(t *testing.T) {
 	})
 }
 
+func TestAnOrderedSubscriptionGoesOnWithoutWaitingToRetryAnErasedEvent(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := listStored(deliverytest.New(t, 10*time.Hour))
+		r.Change(r.Subscribe("a"), subscription.Settings{Ordered: subscription.Set(true)})
+		r.Answers(http.StatusInternalServerError)
+		events := r.publishAs(r.Admin, "", leak, leak, harmless)
+		r.Work()
+		r.Answers(http.StatusOK)
+
+		r.erase(byIDs(events[1].ID))
+		r.Work()
+		r.WantSent(events[0].ID)
+		r.erase(byIDs(events[0].ID))
+		r.Work()
+		r.WantSent(events[0].ID, events[2].ID)
+	})
+}
+
 func TestAnEventThatIsErasedBeforeItsDispatchIsNeverSent(t *testing.T) {
 	inEitherOrder(t, func(r *rig, sub string) {
 		r.erase(byIDs(r.Publish(leak).ID))

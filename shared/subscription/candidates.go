@@ -124,6 +124,8 @@ type Recipient struct {
 	MayHave func(*event.Meta) bool
 	// LargestBatch is the most events that one of its requests may have held.
 	LargestBatch int
+	// Ordered says that it is ordered now, so that one of the events may be holding it up.
+	Ordered bool
 }
 
 // RecipientsOfAny is Recipients on the service's own behalf, for published events that were recorded from a time on. It returns them by their ids.
@@ -150,6 +152,7 @@ func (s *Store) RecipientsOfAny(ctx context.Context, org string, events []event.
 		recipients[sub.ID] = Recipient{
 			MayHave:      func(meta *event.Meta) bool { return sub.mayHaveReceived(principals, meta, since) },
 			LargestBatch: sub.largestBatch(since),
+			Ordered:      sub.Order.On(),
 		}
 	}
 	return recipients, nil

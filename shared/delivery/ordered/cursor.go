@@ -14,7 +14,7 @@ import (
 )
 
 // A cursor is an ordered subscription's place in the log. Only the holder
-// of its lease changes it, except that anyone may add a side task, and the sweep may move one that has no holder.
+// of its lease changes it, except that anyone may add a side task, and the sweep and an erasure may change one that has no holder.
 type cursor struct {
 	port.Stored `json:"-"`
 	// Switch is the last of the subscription's Order.Switches that was acted on.
