@@ -16,9 +16,9 @@ const MaxStaleness = 5 * time.Second
 // IsFresh reports whether a copy of a commit may still be served, given the commit's ReadAt.
 func (l *Log) IsFresh(readAt time.Time) bool { return isFresh(l.clock, readAt) }
 
-// DropStale frees the cached commits that may no longer be served, and returns their bytes.
+// DropStale frees the cached commits that may no longer be served and the streaks of idle logs, and returns their bytes.
 func (l *Log) DropStale() int64 {
-	return l.recent.commits.RemoveOldest(func(commit *Commit) bool { return !l.IsFresh(commit.ReadAt) })
+	return l.dropPausedStreaks() + l.recent.commits.RemoveOldest(func(commit *Commit) bool { return !l.IsFresh(commit.ReadAt) })
 }
 
 // isFresh goes by the time of day, since the monotonic clock may stand still while a Lambda is frozen.

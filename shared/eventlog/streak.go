@@ -1,10 +1,18 @@
 package eventlog
 
-import "github.com/eventail-dev/eventail/shared/port"
+import (
+	"time"
+
+	"github.com/eventail-dev/eventail/shared/lru"
+	"github.com/eventail-dev/eventail/shared/port"
+)
 
 const (
 	// cachedStreaks take about 4 MB. A streak ends once that many other organizations have published since its last commit.
 	cachedStreaks = 8192
+	streakBytes   = 512
+	// streakPause is how long after its last commit a streak may be dropped.
+	streakPause = 2 * time.Minute
 	// soleWriterAfter is the streak from which a process stops reading the head. A wrong
 	// guess wastes a transaction, which costs at least twenty reads, so it must be rarer than that.
 	soleWriterAfter = 32
@@ -23,6 +31,14 @@ func (l *Log) guessHead(org string) *port.Item {
 		return &s.head
 	}
 	return nil
+}
+
+func (l *Log) dropPausedStreaks() (freed int64) {
+	now := l.clock.Now()
+	return streakBytes * int64(lru.Trim(l.streaks, func(s streak) bool {
+		last, err := decodeHead(s.head)
+		return err != nil || now.Sub(last.RecordedAt) >= streakPause
+	}))
 }
 
 // extendStreak takes note of a plan that was committed.

@@ -30,3 +30,16 @@ func New[K comparable, V any](entries int) Cache[K, V] {
 	cache, _ := hashicorp.New[K, V](max(entries, 1)) // it fails only for a size under 1
 	return cache
 }
+
+// Trim removes the entries that were used longest ago, for as long as unwanted holds of them, and returns how many.
+// It may also remove one that was replaced at that very moment.
+func Trim[K comparable, V any](cache Cache[K, V], unwanted func(V) bool) (removed int) {
+	for {
+		key, value, ok := cache.GetOldest()
+		if !ok || !unwanted(value) {
+			return removed
+		}
+		cache.Remove(key)
+		removed++
+	}
+}

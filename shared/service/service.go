@@ -103,7 +103,10 @@ func (s *Service) NewHub() *sse.Hub {
 }
 
 // TrimCaches frees what the caches hold for organizations that have become idle, and returns its bytes.
-func (s *Service) TrimCaches() int64 { return s.core.Rosters.DropIdle() + s.core.Log.DropStale() }
+func (s *Service) TrimCaches() int64 {
+	// Small entries matter too: each one that is left keeps a page of the heap from being given back.
+	return s.core.Rosters.DropIdle() + s.core.Log.DropStale() + s.core.SweepIndex.DropStale()
+}
 
 // Retention is how long events are served.
 func (s *Service) Retention() time.Duration { return s.core.Log.Retention() }

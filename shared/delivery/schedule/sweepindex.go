@@ -18,6 +18,7 @@ const (
 
 	// rememberedAdds take about 3 MB. With more organizations at work in a minute, some entries are written more often.
 	rememberedAdds = 16_384
+	addBytes       = 192
 )
 
 // A SweepIndex lists the organizations in which the sweep may have something to do, so that it need not read the others.
@@ -76,6 +77,13 @@ func (x *SweepIndex) oncePerInterval(done lru.Cache[string, time.Time], org stri
 	}
 	done.Add(org, now)
 	return nil
+}
+
+// DropStale frees what the process remembers of adds that are too old to save a write, and returns its bytes.
+func (x *SweepIndex) DropStale() int64 {
+	now := x.clock.Now()
+	stale := func(last time.Time) bool { return now.Sub(last) >= addInterval }
+	return addBytes * int64(lru.Trim(x.added, stale)+lru.Trim(x.dispatched, stale))
 }
 
 // write tries again if it clashes with a transaction that has an AddWrite.
