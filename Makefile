@@ -89,7 +89,7 @@ $(CENTRIFUGO):
 bench: bench-local bench-aws ## Print the tables of docs/performance.md and docs/cost-model.md
 
 bench-local: $(CENTRIFUGO) ## Measure the embedded backend, or only the benchmarks that match BENCH (needs Linux and Go)
-	EVENTAIL_BENCH_CENTRIFUGO="$(CURDIR)/$(CENTRIFUGO)" go test -tags bench -bench '$(BENCH)' -benchtime 1x -timeout 60m ./bench -burdens-for $(BURDENS_FOR)
+	EVENTAIL_BENCH_CENTRIFUGO="$(CURDIR)/$(CENTRIFUGO)" go test -tags bench -bench '$(BENCH)' -benchtime 1x -timeout 90m ./bench -burdens-for $(BURDENS_FOR)
 
 bench-aws: ## Price the AWS path, model its ceiling, and weigh its Lambdas (needs what test-aws does)
 	scripts/with-standins go test -tags bench,standins -count 1 -bench . -benchtime 1x -timeout 20m ./bench/aws

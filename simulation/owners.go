@@ -47,17 +47,12 @@ func (w *world) subscribe(ctx context.Context, r *receiver, owner *access.Caller
 	settings.NamespacePrefix.Given = settings.NamespacePrefix.Value != ""
 	settings.Workflows.Given = len(settings.Workflows.Value) > 0
 	var saved subscription.Saved
-	disruptions := w.disruptions
 	w.untilSuccess(ctx, "subscribe", func(ctx context.Context, p *process) (err error) {
 		saved, err = p.Subscriptions.Create(ctx, owner, settings, r.name)
 		return err
 	})
 	if saved.ID != r.subscription {
 		w.failf("%s was answered with a subscription that is not its own", r)
-	}
-	// After a lost answer, a creation is acknowledged from its idempotency key, which may be visible before the subscription is.
-	if w.disruptions != disruptions {
-		w.sleep(ctx, maxLag)
 	}
 }
 

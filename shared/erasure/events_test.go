@@ -13,6 +13,7 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/erasure"
+	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
 	"github.com/eventail-dev/eventail/shared/port"
@@ -134,6 +135,27 @@ func TestAnErasureWaitsForWhatIsNotVisibleYet(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARepeatedRequestWaitsForItsErasureToBeVisible(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.newTenant("acme")
+		for _, request := range []func() (*erasure.Job, error){
+			func() (*erasure.Job, error) {
+				return r.Erasures.Erase(r.T.Context(), r.Admin, byPrefix("acme"), "once")
+			},
+			func() (*erasure.Job, error) {
+				return r.Erasures.DeleteOrganization(r.T.Context(), r.Admin, "acme", etag.Always)
+			},
+		} {
+			first := servicetest.Must(request())(r.T)
+			var reads atomic.Int64
+			r.Tables.Hidden = func(key port.Key) bool { return kindOf(key) == "erasures" && reads.Add(1) <= 3 }
+			if repeat := servicetest.Must(request())(r.T); repeat.ID != first.ID {
+				r.T.Errorf("the repeat got %s, want %s", repeat.ID, first.ID)
+			}
+		}
+	})
 }
 
 // Each of its writes fails in turn, before or after it is applied, and the process is then replaced.

@@ -3,6 +3,7 @@ package erasure
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -151,14 +152,26 @@ func (e *Eraser) DeleteOrganization(ctx context.Context, caller *access.Caller, 
 // begin works on a job's first stage, unless that is over, and leaves the rest to the background.
 func (e *Eraser) begin(ctx context.Context, org, id string, t turn) (*Job, error) {
 	defer e.wake()
-	job, err := e.read(ctx, org, id)
+	job, err := e.readCreated(ctx, org, id)
 	if err != nil || len(job.Progress.Finished) > 0 {
 		return job, err
 	}
 	if err := e.takeTurn(ctx, job, e.stagesOf(job)[:1], t); err != nil {
 		e.config.Logger.WarnContext(ctx, "an erasure's first step was left to the background", "org", org, "erasure", id, "error", err)
 	}
-	return e.read(ctx, org, id)
+	return e.readCreated(ctx, org, id)
+}
+
+// readCreated waits for a job to be visible. A repeated request finds its id in another item of the same transaction, which may be visible first.
+func (e *Eraser) readCreated(ctx context.Context, org, id string) (job *Job, _ error) {
+	err := port.RetryConflicts(ctx, e.clock, func() (err error) {
+		job, err = e.read(ctx, org, id)
+		if errors.Is(err, errNotFound) {
+			return port.ErrBusy
+		}
+		return err
+	})
+	return job, err
 }
 
 // Get returns an erasure that the caller asked for, or whose scope the caller's covers.

@@ -88,6 +88,21 @@ func (r *Roster[T]) Agreed(ctx context.Context, org string) (_ *Snapshot[T], ok 
 	return current.Snapshot, current.exact(), nil
 }
 
+// Settle returns once every process sees each change that has been stored, even one whose writer has not had its answer.
+func (r *Roster[T]) Settle(ctx context.Context, org string) error {
+	return port.RetryConflicts(ctx, r.clock, func() error {
+		current, err := r.read(ctx, org)
+		if err != nil {
+			return err
+		}
+		if !current.exact() {
+			return port.ErrBusy
+		}
+		// A read can miss the whole of a transaction that is still becoming visible, and a condition can't.
+		return r.tables.Write(ctx, port.Check(r.digestKey(org), current.version))
+	})
+}
+
 // Update applies what edit asks for, atomically with respect to every other
 // Update of the organization. It may call edit more than once.
 func (r *Roster[T]) Update(ctx context.Context, org string, edit func(*Edit[T]) error) error {

@@ -60,7 +60,7 @@ func (s *Subscriptions) Create(ctx context.Context, caller *access.Caller, setti
 		}
 		return s.core.Subscriptions.Save(ctx, draft, etag.Always, remember)
 	}
-	return idempotency.Once(ctx, s.core.Backend.Tables, s.core.Clock, key, create)
+	return s.core.Subscriptions.Once(ctx, caller.Org, key, create)
 }
 
 // Update changes the given settings of a subscription. Then it has

@@ -124,6 +124,21 @@ func (s *Store) Save(ctx context.Context, draft *Draft, condition etag.Condition
 	return saved(after, draft.Warnings), nil
 }
 
+// Once is idempotency.Once for a change to one of an organization's subscriptions. A marker can become
+// visible before the change that it came with, so a repeat is answered only when every process sees that.
+func (s *Store) Once(ctx context.Context, org string, key idempotency.Key, act func(idempotency.Remember[Saved]) (Saved, error)) (Saved, error) {
+	acted := false
+	result, err := idempotency.Once(ctx, s.tables, s.clock, key, func(remember idempotency.Remember[Saved]) (Saved, error) {
+		result, err := act(remember)
+		acted = err == nil
+		return result, err
+	})
+	if err != nil || acted {
+		return result, err
+	}
+	return result, s.roster.Settle(ctx, org)
+}
+
 func (s *Subscription) isNew() bool { return len(s.Periods) == 0 }
 
 // A change is one write to a subscription.

@@ -41,7 +41,7 @@ func (s *Store) RotateSecret(ctx context.Context, caller *access.Caller, id stri
 	if err := webhook.CheckSecret(rotation.Secret); err != nil {
 		return Saved{}, err
 	}
-	return idempotency.Once(ctx, s.tables, s.clock, key, func(remember idempotency.Remember[Saved]) (Saved, error) {
+	return s.Once(ctx, caller.Org, key, func(remember idempotency.Remember[Saved]) (Saved, error) {
 		sealed, err := s.seal(ctx, sealLabel(caller.Org, id), rotation.Secret)
 		if err != nil {
 			return Saved{}, err
