@@ -129,6 +129,12 @@ func (w *world) checkBreakerOpens(r *receiver) {
 // checkBreakerCloses checks that no event is parked for long once the receiver has stopped stalling. One pause
 // may pass until the next probe, and another until the event is looked at. Probes alone would take far longer.
 func (w *world) checkBreakerCloses(r *receiver, stallsUntil time.Time) {
+	// A request that began to stall before then goes on holding its place.
+	for _, a := range r.arrivals {
+		if a.stalled() && a.start.Before(stallsUntil) && a.end.After(stallsUntil) {
+			stallsUntil = a.end
+		}
+	}
 	tried := map[*logEvent]bool{}
 	for _, a := range r.arrivals {
 		e := a.events[0]
