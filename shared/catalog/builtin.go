@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -31,4 +32,15 @@ func BuiltIn(since time.Time) []*Type {
 			subscriptionID, reasons(subscription.ReasonGone, subscription.ReasonFailing, subscription.ReasonExhausted)),
 		define(event.TypeTest, "A test request, sent to one endpoint and never recorded.", subscriptionID),
 	}
+}
+
+// builtInOfPlatform is BuiltIn for the default organization, whose copies of tenants' events also name the tenant.
+func builtInOfPlatform(since time.Time) []*Type {
+	types := BuiltIn(since)
+	for _, t := range types {
+		if slices.Contains(event.SubscriptionTypes, t.Name) {
+			t.Schema = strings.TrimSuffix(t.Schema, "}}") + `,"organization":{"type":"string"}}}`
+		}
+	}
+	return types
 }

@@ -86,6 +86,9 @@ func (s *Store) List(ctx context.Context, caller *access.Caller) ([]*Type, error
 
 func (s *Store) builtIn(ctx context.Context, org string) ([]*Type, error) {
 	organization, err := s.directory.Organization(ctx, org)
+	if org == access.DefaultOrg {
+		return builtInOfPlatform(organization.CreatedAt), err
+	}
 	return BuiltIn(organization.CreatedAt), err
 }
 
