@@ -176,6 +176,8 @@ func TestADeletionSurvivesACrashAtEachWrite(t *testing.T) {
 	for _, applied := range []bool{false, true} {
 		for crashAt, crashed := 1, true; crashed; crashAt++ {
 			withRig(t, func(r *rig) {
+				r.Scrubber = nil // which makes none of these writes, and would take most of the time
+				r.Restart(0)
 				r.newCustomer("acme", 1)
 				crashed = r.crashAt(crashAt, applied, func(ctx context.Context) (*erasure.Job, error) {
 					return r.Erasures.DeleteOrganization(ctx, r.Admin, "acme", etag.Always)

@@ -38,6 +38,8 @@ type Fixture struct {
 	// Tables lies between the service and the store.
 	Tables *Tables
 	Admin  *access.Caller
+	// Scrubber is the store's, unless a test has changed it before a Restart.
+	Scrubber port.Scrubber
 
 	t      testing.TB
 	config service.Config
@@ -50,7 +52,7 @@ func New(t testing.TB, config service.Config) *Fixture {
 	f.config.Clock, f.config.Logger = f.Clock, slog.New(slog.DiscardHandler)
 	f.Store = Must(embedded.Open("data", embedded.Options{FS: vfs.NewMem(), Clock: f.Clock, Logger: f.config.Logger}))(t)
 	t.Cleanup(func() { Check(t, f.Store.Close()) })
-	f.Tables = &Tables{Tables: f.Store.Backend().Tables}
+	f.Tables, f.Scrubber = &Tables{Tables: f.Store.Backend().Tables}, f.Store.Backend().Scrubber
 	f.Restart(config.Retention)
 	Check(t, f.Bootstrap(t.Context(), func(context.Context) (string, error) { return AdminKey, nil }))
 	f.Admin = Must(f.Directory.Authenticate(t.Context(), AdminKey))(t)
@@ -60,7 +62,7 @@ func New(t testing.TB, config service.Config) *Fixture {
 // Restart replaces the service with a new one, which has nothing cached.
 func (f *Fixture) Restart(retention time.Duration) {
 	backend := f.Store.Backend()
-	backend.Tables, f.config.Retention = f.Tables, retention
+	backend.Tables, backend.Scrubber, f.config.Retention = f.Tables, f.Scrubber, retention
 	f.Core = core.New(backend, f.config)
 	f.Service, f.Log, f.Directory = service.Around(f.Core), f.Core.Log, f.Core.Directory
 }
