@@ -54,7 +54,7 @@ func TestErasedBytesAreGoneFromEveryWayOutAndFromStorageDespiteACrash(t *testing
 	named, prefixed, deleted, kept := rand.Text(), rand.Text(), rand.Text(), rand.Text()
 	tenantWith := func(id string, events ...object) (*harness.Client, harness.Subscription, []harness.Event) {
 		platform.Put(t, "/v1/organizations/"+id, object{}).Want(http.StatusOK)
-		tenant := platform.WithHeader("Eventail-Organization", id)
+		tenant := actingIn(platform, id)
 		subscription := tenant.Subscribe(t, harness.NewReceiver(t, echo).URL, object{"events": []string{"a"}})
 		recorded := tenant.WithHeader("Idempotency-Key", "once").PublishBatch(t, events...)
 		for _, event := range recorded {
@@ -126,12 +126,9 @@ func TestAnErasureIsRefusedUnlessItIsClearAndPermitted(t *testing.T) {
 	t.Parallel()
 	admin := harness.NewOrg(t)
 	own, foreign := admin.Publish(t, ofType("a")), harness.NewOrg(t).Publish(t, ofType("a"))
-	var me struct {
-		Organization string `json:"organization"`
-	}
-	admin.Get(t, "/v1/me").Want(http.StatusOK).Into(&me)
+	me := whoAmI(t, admin)
 	platform := admin.WithKey(harness.AdminKey)
-	eraser := platform.WithHeader("Eventail-Organization", me.Organization)
+	eraser := actingIn(platform, me.Organization)
 
 	admin.Post(t, "/v1/erasures", object{"eventIds": []string{own.ID}}).WantError(http.StatusForbidden, "events:erase")
 	for _, body := range []string{

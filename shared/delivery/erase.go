@@ -83,7 +83,7 @@ func (e *Engine) eraseFrom(ctx context.Context, org string, recipients map[strin
 		}
 		erases.Go(func() error {
 			err := e.config.Records.Erase(ctx, sub, eventIDs, recipient.LargestBatch)
-			if err != nil || !recipient.Ordered {
+			if err != nil || !recipient.Ordered || len(eventIDs) == 0 {
 				return err
 			}
 			return e.ordered.Unblock(ctx, sub, eventIDs)

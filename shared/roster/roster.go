@@ -91,12 +91,9 @@ func (r *Roster[T]) Agreed(ctx context.Context, org string) (_ *Snapshot[T], ok 
 // Settle returns once every process sees each change that has been stored, even one whose writer has not had its answer.
 func (r *Roster[T]) Settle(ctx context.Context, org string) error {
 	return port.RetryConflicts(ctx, r.clock, func() error {
-		current, err := r.read(ctx, org)
+		current, err := r.readExact(ctx, org)
 		if err != nil {
 			return err
-		}
-		if !current.exact() {
-			return port.ErrBusy
 		}
 		// A read can miss the whole of a transaction that is still becoming visible, and a condition can't.
 		return r.tables.Write(ctx, port.Check(r.digestKey(org), current.version))
@@ -112,12 +109,9 @@ func (r *Roster[T]) Update(ctx context.Context, org string, edit func(*Edit[T]) 
 	}
 	defer unlock()
 	return port.RetryConflicts(ctx, r.clock, func() error {
-		before, err := r.read(ctx, org)
+		before, err := r.readExact(ctx, org)
 		if err != nil {
 			return err
-		}
-		if !before.exact() {
-			return port.ErrBusy // another change is half visible
 		}
 		e := &Edit[T]{Snapshot: before.Snapshot, roster: r, org: org, after: before.clone()}
 		if err := edit(e); err != nil || len(e.writes) == 0 {
@@ -125,6 +119,15 @@ func (r *Roster[T]) Update(ctx context.Context, org string, edit func(*Edit[T]) 
 		}
 		return r.commit(ctx, before, e)
 	})
+}
+
+// readExact is read for a write that is conditional on the digest. It fails with port.ErrBusy while a change is half visible.
+func (r *Roster[T]) readExact(ctx context.Context, org string) (*view[T], error) {
+	current, err := r.read(ctx, org)
+	if err == nil && !current.exact() {
+		return nil, port.ErrBusy
+	}
+	return current, err
 }
 
 func (r *Roster[T]) commit(ctx context.Context, before *view[T], e *Edit[T]) error {

@@ -49,7 +49,10 @@ func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 		return nil
 	})
 	group.Go(func() error {
-		trimCaches(ctx, s)
+		every(ctx, time.Minute, s.Logger, "trim the caches", func(context.Context) error {
+			trimCaches(s)
+			return nil
+		})
 		return nil
 	})
 	if storage.expire != nil {
@@ -58,14 +61,12 @@ func Work(ctx context.Context, s *service.Service, storage *Storage) error {
 	return group.Wait()
 }
 
-// trimCaches gives idle organizations' memory back to the system, each minute until ctx ends.
-func trimCaches(ctx context.Context, s *service.Service) {
+// trimCaches gives idle organizations' memory back to the system.
+func trimCaches(s *service.Service) {
 	const worthACollection = 4 << 20
-	for port.Sleep(ctx, time.Minute) == nil {
-		// An idle process allocates nothing, so the runtime would take many minutes to notice.
-		if s.TrimCaches() >= worthACollection {
-			debug.FreeOSMemory()
-		}
+	// An idle process allocates nothing, so the runtime would take many minutes to notice.
+	if s.TrimCaches() >= worthACollection {
+		debug.FreeOSMemory()
 	}
 }
 
