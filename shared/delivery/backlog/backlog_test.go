@@ -215,6 +215,29 @@ func TestABacklogIsRescheduledThoughTheMessageOfTheChangeIsLost(t *testing.T) {
 	})
 }
 
+func TestAChainDoesNotForkWhenItsMessagesComeTwice(t *testing.T) {
+	run(t, "each of them", func(r *rig) {
+		r.queue(300)
+		r.limit(2)
+		steps, repeated := 0, map[schedule.Chain]int{}
+		r.lose = func(m *schedule.Message) bool {
+			if m.Kind() == schedule.KindReschedule {
+				steps++
+				repeated[m.Chain]++
+				if repeated[m.Chain]%2 == 1 {
+					servicetest.Check(r.T, r.Core.Queue.Send(r.T.Context(), port.Retries, *m))
+				}
+			}
+			return false
+		}
+		r.wantRequests(20*time.Second, 30, 41)
+		// Every two seconds, a message and its twin each come twice.
+		if steps > 4*11 {
+			r.T.Errorf("%d messages of the chain were handled in 20 s", steps)
+		}
+	})
+}
+
 // The last release drops the messages of a chain.
 func TestABacklogThatIsNeverRescheduledIsStillSent(t *testing.T) {
 	run(t, "cleared", func(r *rig) {

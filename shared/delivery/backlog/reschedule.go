@@ -38,13 +38,13 @@ func (s *Store) Reschedule(ctx context.Context, sub subscription.Owned, m *sched
 	if !sub.Receives() {
 		return nil // the backlog keeps its times, and a reactivation starts a chain
 	}
-	claim, err := s.claim(ctx, sub, m.Chain.ID)
+	claim, err := s.claim(ctx, sub, m.Chain)
 	if err != nil || claim == flow.ClaimRefused {
 		return err
 	}
 	next, started := *m, s.Clock.Now()
 	if claim == flow.ClaimTaken {
-		next.Chain.After = ""
+		next.Chain = m.Chain.Next("")
 		return s.Queue.Postpone(ctx, next, started.Add(settleTime))
 	}
 	step, err := s.readStep(ctx, sub, max(m.Chain.After, schedule.SortableTime(started.Add(returnMargin))))
@@ -54,20 +54,20 @@ func (s *Store) Reschedule(ctx context.Context, sub subscription.Owned, m *sched
 	if err := s.Queue.Move(ctx, port.Retries, step.messages, step.copies); err != nil || step.next == "" {
 		return err
 	}
-	next.Chain.After = step.next
+	next.Chain = m.Chain.Next(step.next)
 	// Whole seconds, because SQS would round up, and the chain would fall behind the rate.
 	pause := min(timeToSend(step.tasks, sub.RateLimit), longestPause).Truncate(time.Second)
 	return s.Queue.Postpone(ctx, next, started.Add(pause))
 }
 
-func (s *Store) claim(ctx context.Context, sub subscription.Owned, chainID string) (claim flow.Claim, _ error) {
+func (s *Store) claim(ctx context.Context, sub subscription.Owned, chain schedule.Chain) (claim flow.Claim, _ error) {
 	state, err := s.Flow.Read(ctx, sub)
 	if err != nil || state.RateLimit.Rate == 0 {
 		return flow.ClaimRefused, err // no limit has ever held a task back
 	}
 	err = s.Flow.Update(ctx, &state, func(now time.Time) (changed bool) {
-		claim, changed = state.ClaimRescheduling(chainID, flow.VersionOf(sub.Subscription), now)
-		return changed
+		claim = state.ClaimRescheduling(chain.ID, chain.Previous, flow.VersionOf(sub.Subscription), now)
+		return claim != flow.ClaimRefused
 	})
 	return claim, err
 }

@@ -214,20 +214,24 @@ func TestANewEpochForgetsAllButTheRateLimit(t *testing.T) {
 func TestAChainKeepsAJobThatNoOtherHasTaken(t *testing.T) {
 	var s State
 	for _, step := range []struct {
-		chain   string
-		version Version
-		seconds float64
-		want    Claim
+		id, previous string
+		version      Version
+		seconds      float64
+		want         Claim
 	}{
-		{"a", 1, 0, ClaimTaken},
-		{"b", 1, 1, ClaimRefused},
-		{"a", 1, 600, ClaimKept}, // its message was late
-		{"b", 1, 601, ClaimRefused},
-		{"a", 2, 602, ClaimTaken}, // it must start again for a change
-		{"b", 2, 1200, ClaimTaken},
-		{"a", 2, 1201, ClaimRefused},
+		{"a1", "", 1, 0, ClaimTaken},
+		{"b1", "", 1, 1, ClaimRefused},
+		{"a2", "a1", 1, 600, ClaimKept}, // its message was late
+		{"a2", "a1", 1, 601, ClaimKept}, // and came twice
+		{"b1", "", 1, 601, ClaimRefused},
+		{"a3", "a2", 1, 602, ClaimKept},
+		{"twin of a3", "a2", 1, 602, ClaimRefused},
+		{"a2", "a1", 1, 602, ClaimRefused},
+		{"a4", "a3", 2, 602, ClaimTaken}, // it must start again for a change
+		{"c1", "", 2, 1200, ClaimTaken},
+		{"a5", "a4", 2, 1201, ClaimRefused},
 	} {
-		if got, _ := s.ClaimRescheduling(step.chain, step.version, at(step.seconds)); got != step.want {
+		if got := s.ClaimRescheduling(step.id, step.previous, step.version, at(step.seconds)); got != step.want {
 			t.Errorf("%+v: got %d", step, got)
 		}
 	}

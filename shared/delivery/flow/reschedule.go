@@ -7,6 +7,7 @@ const RescheduleLease = 2 * time.Minute
 
 // A rescheduler is the one chain of messages that may move a subscription's backlog. Two would each queue its tasks.
 type rescheduler struct {
+	// ID names the chain's latest message.
 	ID      string    `json:"id"`
 	Version Version   `json:"version"`
 	Until   time.Time `json:"until"`
@@ -31,22 +32,24 @@ func (s *State) IsRescheduling(version Version, now time.Time) bool {
 	return current.Version >= version && current.Until.After(now)
 }
 
-// ClaimRescheduling asks for the job on a chain's behalf, and reports whether that changed the state.
+// ClaimRescheduling asks for the job on behalf of a message, given the one that queued it. Unless it is refused, the state has changed.
 // Once it is taken, no reservation is given out under an earlier version.
-func (s *State) ClaimRescheduling(id string, version Version, now time.Time) (_ Claim, changed bool) {
+//
+// A message that comes twice queues two successors. The job passes only to the first of them that
+// asks, or the chain would fork at each repeat. The message that has the job may ask again, as after a crash.
+func (s *State) ClaimRescheduling(id, previous string, version Version, now time.Time) Claim {
 	current := &s.RateLimit.Rescheduler
 	// A lease that has run out is still the chain's if no other has taken it, or a slow queue would restart it for ever.
-	isOwn := current.ID == id && current.Version >= version
+	isLatest := current.ID == id || current.ID == previous && previous != ""
+	isOwn := isLatest && current.Version >= version
 	switch {
 	case !isOwn && !s.IsRescheduling(version, now):
 		s.RateLimit.enter(version)
 		*current = rescheduler{id, version, now.Add(RescheduleLease)}
-		return ClaimTaken, true
-	case current.ID != id:
-		return ClaimRefused, false
-	case current.Until.Sub(now) < RescheduleLease/2:
-		current.Until = now.Add(RescheduleLease)
-		return ClaimKept, true
+		return ClaimTaken
+	case !isLatest:
+		return ClaimRefused
 	}
-	return ClaimKept, false
+	current.ID, current.Until = id, now.Add(RescheduleLease)
+	return ClaimKept
 }

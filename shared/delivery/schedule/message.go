@@ -118,9 +118,16 @@ type Range struct {
 
 // A Chain is the messages of KindReschedule that follow from one, each queued by the one before.
 type Chain struct {
-	ID string `json:"id"`
+	// ID names this message, and Previous the one that queued it.
+	ID       string `json:"id"`
+	Previous string `json:"previous,omitempty"`
 	// After is how far it has come in the subscription's backlog.
 	After string `json:"after,omitempty"`
+}
+
+// Next returns the place in the chain of a message that this one queues.
+func (c Chain) Next(after string) Chain {
+	return Chain{ID: rand.Text()[:12], Previous: c.ID, After: after}
 }
 
 // Contains reports whether the commit at position is in the range.
@@ -224,7 +231,7 @@ func Wake(to subscription.Key, at time.Time) Message {
 // Reschedule returns the first message of a new Chain.
 func Reschedule(to subscription.Key) Message {
 	m := addressed(to)
-	m.Chain.ID = rand.Text()[:12]
+	m.Chain = Chain{}.Next("")
 	return m
 }
 
