@@ -64,8 +64,11 @@ func (e *Engine) purgeSome(ctx context.Context, sub subscription.Key) (more bool
 			return more, err
 		}
 	}
-	rest := append(health.IndexKeys(sub), flow.Key(sub), record.WatermarkKey(sub), schedule.PurgingKey(sub))
+	rest := append(health.IndexKeys(sub), flow.Key(sub), record.WatermarkKey(sub))
 	err = errors.Join(ordered.DeleteCursor(ctx, tables, sub), port.DeleteEach(ctx, tables, rest))
+	if err == nil { // last, since it is how an organization's deletion finds what is left
+		err = tables.Write(ctx, port.Delete(schedule.PurgingKey(sub)))
+	}
 	if err != nil {
 		return false, fmt.Errorf("purge subscription %s: %w", sub.ID, err)
 	}

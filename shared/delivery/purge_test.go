@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/delivery/deliverytest"
+	"github.com/eventail-dev/eventail/shared/delivery/flow"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/port"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
@@ -87,6 +88,37 @@ func TestAPurgeLeavesNothingBehind(t *testing.T) {
 		wantNothingLeft(r, traced)
 		if len(r.Sent) != sent {
 			r.T.Errorf("%d requests were sent after the purge", len(r.Sent)-sent)
+		}
+	})
+}
+
+// keepingTables fail each delete of one item.
+type keepingTables struct {
+	port.Tables
+	kept port.Key
+}
+
+func (t keepingTables) Write(ctx context.Context, writes ...port.Write) error {
+	if writes[0].Action == port.ActionDelete && writes[0].Key == t.kept {
+		return port.ErrBusy
+	}
+	return t.Tables.Write(ctx, writes...)
+}
+
+func TestASubscriptionIsListedAsPurgingUntilItsLastItemIsGone(t *testing.T) {
+	deliverytest.InEitherOrder(t, func(r *deliverytest.Rig, sub string) {
+		key, healthy := r.Load(sub).Key(), r.Tables.Tables
+		purge(r, sub)
+		r.Tables.Tables = keepingTables{healthy, flow.Key(key)}
+		for range 2 {
+			if more, err := r.Core.Deliveries.PurgeSome(r.T.Context(), key.Org); !more || err == nil {
+				r.T.Fatalf("while an item can't be deleted, more is %v and the error %v", more, err)
+			}
+		}
+		r.Tables.Tables = healthy
+		servicetest.Must(r.Core.Deliveries.PurgeSome(r.T.Context(), key.Org))(r.T)
+		if servicetest.Must(r.Core.Deliveries.PurgeSome(r.T.Context(), key.Org))(r.T) {
+			r.T.Error("it is still listed after a step that deleted all")
 		}
 	})
 }
