@@ -84,7 +84,7 @@ var answerBugs = []bug{
 	},
 	{
 		name: "the events that were recorded during a change are not noted", file: "subscription/unsure.go", firstSeed: 579,
-		right:   "err != nil || end.Position == change.position",
+		right:   "err != nil || newest == change.position",
 		wrong:   "true",
 		symptom: "nothing will send it",
 	},

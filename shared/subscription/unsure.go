@@ -12,22 +12,22 @@ func (s *Store) NoteUnsure(ctx context.Context, sub Owned, change Saved) error {
 	if !change.isFresh || !change.Receives() || !began && !gotURL {
 		return nil
 	}
-	end, err := s.log.End(ctx, sub.By.Org)
-	if err != nil || end.Position == change.position {
+	newest, err := s.log.ConfirmedNewest(ctx, sub.By.Org) // dispatch may have had a commit that the head doesn't show yet
+	if err != nil || newest == change.position {
 		return err
 	}
 	_, err = s.adjust(ctx, Owned{change.Subscription, sub.By}, func(current *Subscription, _ uint64) bool {
 		current.Periods = slices.Clone(current.Periods)
 		i := current.indexAt(change.position + 1)
 		if began && i >= 0 && current.Periods[i].After == change.position {
-			current.Periods[i].UnsureThrough = end.Position
+			current.Periods[i].UnsureThrough = newest
 			// A period in which nothing seemed to be recorded was dropped. It comes back, and holds for no commit.
 			if !sub.isNew() && sub.Current().After == change.position {
 				current.Periods = slices.Insert(current.Periods, i, *sub.Current())
 			}
 		}
 		if gotURL {
-			current.NoURLThrough = max(current.NoURLThrough, end.Position)
+			current.NoURLThrough = max(current.NoURLThrough, newest)
 		}
 		return true
 	})

@@ -1,8 +1,11 @@
 package explain_test
 
 import (
+	"context"
+	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +15,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/delivery/record"
 	"github.com/eventail-dev/eventail/shared/etag"
 	"github.com/eventail-dev/eventail/shared/event"
+	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/service"
 	"github.com/eventail-dev/eventail/shared/service/servicetest"
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
@@ -49,6 +54,44 @@ func TestAnEventThatWasDispatchedDuringAReactivationDoesNotWaitForEver(t *testin
 		wantBacklog(r, sub, 1, later, "")
 		r.Work()
 		r.WantSent(earlier, later)
+	})
+}
+
+// laggingHead goes on showing a log's head as it first read it, until a condition on that fails.
+type laggingHead struct {
+	port.Tables
+	head     *port.Item
+	caughtUp bool
+}
+
+func (l *laggingHead) Get(ctx context.Context, key port.Key) (port.Item, error) {
+	item, err := l.Tables.Get(ctx, key)
+	if err != nil || l.caughtUp || !strings.HasPrefix(key.Partition, "head/") {
+		return item, err
+	}
+	if l.head == nil {
+		l.head = &item
+	}
+	return *l.head, nil
+}
+
+func (l *laggingHead) Write(ctx context.Context, writes ...port.Write) error {
+	err := l.Tables.Write(ctx, writes...)
+	l.caughtUp = l.caughtUp || port.IsConflict(err) && writes[0].Key == l.head.Key
+	return err
+}
+
+func TestAnEventThatWasDispatchedBeforeTheHeadShowedItDoesNotWaitForEver(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		sub := r.Subscribe("b")
+		r.PublishMany(1)
+		backend := r.Store.Backend()
+		backend.Tables, backend.Shared = &laggingHead{Tables: r.Tables}, true
+		r.Subscriptions = service.New(backend, service.Config{Clock: r.Clock, Logger: slog.New(slog.DiscardHandler)}).Subscriptions
+		racing := changeDuring(r, sub, selecting("a"), true)
+		r.Restart(0)
+		want(r, sub, racing, explain.NotSelected, "")
 	})
 }
 
