@@ -70,7 +70,14 @@ func (w *world) inBacklog(r *receiver, e *logEvent, outcomes outcomeSet, during 
 	_, held := w.subscriptions[r.subscription].during(during).passes(func(sub *subscriptionState) bool { return sub.active() || sub.ordered() })
 	expired := during.from.Sub(e.recordedAt) > w.retention+maxSkew
 	there := !e.stored.After(during.from) && w.fresh(e) && !e.erasable
-	return possibly && !expired, surely && !deleted && held && there && !w.mayBeReopening(r, e, during) && !w.mayBeWrittenOff(r, e)
+	mayBeLeftOut := w.mayBeReopening(r, e, during) || w.mayBeWrittenOff(r, e) || w.mayWaitForEver(r, e)
+	return possibly && !expired, surely && !deleted && held && there && !mayBeLeftOut
+}
+
+// mayWaitForEver reports whether an event that is explained as waiting may be one that nothing will send. A backlog is right to leave that out.
+func (w *world) mayWaitForEver(r *receiver, e *logEvent) bool {
+	_, attempted := w.recordOf(r, e)
+	return !attempted && !w.owed(r, e) && (r.changeWasCutShortAt(e.stored) || w.grantCameLate(r, e))
 }
 
 // mayBeWrittenOff reports whether an event was recorded during a change, or hidden from the owner for a
