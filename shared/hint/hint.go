@@ -18,8 +18,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/eventail-dev/eventail/shared/port"
 )
 
@@ -28,12 +26,11 @@ const (
 	quietTime = 5 * time.Second
 	// repeatEvery has a log that stays busy send a hint now and then, in case its first was lost.
 	repeatEvery = time.Minute
-	// sendTimeout bounds what hints can add to a publish.
+	// A call that stalls is given up after sendTimeout. With sendTries, that bounds what hints can add to a publish.
 	sendTimeout = 500 * time.Millisecond
+	sendTries   = 2
 	// hintLife is for the hints that are left when a process has ended.
 	hintLife = time.Hour
-
-	parallelWrites = 8
 )
 
 // nameOf returns what stands for an organization's log in keys.
@@ -57,7 +54,17 @@ func IsDue(previous, next time.Time) bool {
 }
 
 // Send puts a hint into the mailbox of each process that watches an organization's log. If none does, it costs one read.
-func Send(ctx context.Context, tables port.Tables, clock port.Clock, org string) error {
+func Send(ctx context.Context, tables port.Tables, clock port.Clock, org string) (err error) {
+	for range sendTries {
+		err = trySend(ctx, tables, clock, org)
+		if err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func trySend(ctx context.Context, tables port.Tables, clock port.Clock, org string) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	name, now := nameOf(org), clock.Now()
@@ -70,17 +77,7 @@ func Send(ctx context.Context, tables port.Tables, clock port.Clock, org string)
 			hints = append(hints, port.Put(hintKey(watcher.Sort, name), nil).Until(now.Add(hintLife)))
 		}
 	}
-	return writeEach(ctx, tables, hints)
-}
-
-// writeEach makes the writes side by side. In a transaction they would cost twice as much, and fail together.
-func writeEach(ctx context.Context, tables port.Tables, writes []port.Write) error {
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for _, write := range writes {
-		group.Go(func() error { return tables.Write(ctx, write) })
-	}
-	return group.Wait()
+	return port.WriteEach(ctx, tables, hints)
 }
 
 // Forget removes the registrations for a deleted organization's log.

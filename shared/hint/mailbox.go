@@ -115,7 +115,7 @@ func (m *Mailbox) empty(ctx context.Context) error {
 		m.take(item.Sort)
 		taken = append(taken, port.Delete(item.Key).If(item.Version))
 	}
-	_ = writeEach(ctx, m.config.Tables, taken) // one that stays, or that a later one has replaced, is taken again
+	_ = port.WriteEach(ctx, m.config.Tables, taken) // one that stays, or that a later one has replaced, is taken again
 	return nil
 }
 

@@ -325,3 +325,44 @@ func TestQuietStreamsEndWhenNothingCanBeRead(t *testing.T) {
 		d.wantEnd(d.streams[0], 29*time.Second)
 	})
 }
+
+// stallingTables never answer their first call for the partitions that begin with a text.
+type stallingTables struct {
+	port.Tables
+	prefix  string
+	stalled atomic.Bool
+}
+
+func (t *stallingTables) stall(ctx context.Context, partition string) error {
+	if strings.HasPrefix(partition, t.prefix) && !t.stalled.Swap(true) {
+		<-ctx.Done()
+	}
+	return ctx.Err()
+}
+
+func (t *stallingTables) Query(ctx context.Context, query port.Query) (port.Page, error) {
+	if err := t.stall(ctx, query.Partition); err != nil {
+		return port.Page{}, err
+	}
+	return t.Tables.Query(ctx, query)
+}
+
+func (t *stallingTables) Write(ctx context.Context, writes ...port.Write) error {
+	if err := t.stall(ctx, writes[0].Partition); err != nil {
+		return err
+	}
+	return t.Tables.Write(ctx, writes...)
+}
+
+func TestAHintWhoseCallStallsIsSentAgain(t *testing.T) {
+	withDeployment(t, format.Latest, func(d *deployment) {
+		for tenant, prefix := range []string{"watchers/", "hints/"} {
+			backend, tables := d.backend, &stallingTables{Tables: d.backend.Tables, prefix: prefix}
+			backend.Shared, backend.Tables = true, tables
+			d.wantEvent(core.New(backend, core.Config{Budget: d.core.Budget, Logger: slog.New(slog.DiscardHandler)}), tenant, 500*time.Millisecond)
+			if !tables.stalled.Load() {
+				d.Errorf("no call for %s was made", prefix)
+			}
+		}
+	})
+}
