@@ -147,11 +147,12 @@ func (k packer) Pack(ctx context.Context, head port.Item, requests [][]byte) (in
 	total := load{items: inbox.RoundItems}
 	for i, request := range requests {
 		next, err := k.partOf(request)
-		if err == nil && i > 0 && !total.plus(next.load).fits() {
-			break
+		fits := err == nil && total.plus(next.load).fits()
+		if err == nil && !fits && i > 0 {
+			break // it waits for the next round
 		}
 		batch.Indexes = append(batch.Indexes, inbox.Returned)
-		if err == nil && total.plus(next.load).fits() {
+		if fits {
 			parts, slots, total = append(parts, next), append(slots, i), total.plus(next.load)
 		}
 	}
