@@ -12,103 +12,10 @@ import (
 	"github.com/eventail-dev/eventail/shared/stack"
 )
 
-const (
-	// maxWaitingBytes bounds one organization's queue. The queues together are bounded by the process's budget,
-	// since a part waits only as long as its request does, which has reserved memory for it.
-	maxWaitingBytes = 32 << 20
-	// maxQueueTime is how long a part may wait in the queue, or lose to other writers, before it is refused.
-	maxQueueTime = 5 * time.Second
-	// commitTimeout leaves time to answer within API Gateway's 30 s.
-	commitTimeout = 20 * time.Second
-)
+// commitTimeout leaves time to answer within API Gateway's 30 s.
+const commitTimeout = 20 * time.Second
 
-// A partQueue holds the parts that wait for an organization's next commit.
-type partQueue struct {
-	parts []*part
-	bytes int
-}
-
-// submit has the part committed together with whatever else is waiting. There
-// is no timer: parts gather for as long as the commit before them takes.
-func (l *Log) submit(ctx context.Context, org string, p *part) outcome {
-	p.queuedAt = l.clock.Now()
-	p.done = make(chan outcome, 1)
-	if !l.enqueue(org, p) {
-		return outcome{err: errBusy}
-	}
-	select {
-	case result := <-p.done:
-		return result
-	case <-ctx.Done():
-		l.withdraw(org, p)
-		return outcome{err: ErrUnsure.Because(ctx.Err())}
-	}
-}
-
-// enqueue adds a part to the organization's queue, unless that is full. A new queue gets a committer.
-func (l *Log) enqueue(org string, p *part) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	waiting := l.waiting[org]
-	if waiting == nil {
-		waiting = new(partQueue)
-		l.waiting[org] = waiting
-		go l.commitAll(org)
-	}
-	switch {
-	case p.begun:
-		waiting.parts = slices.Insert(waiting.parts, 0, p)
-	case waiting.bytes+p.bytes > maxWaitingBytes:
-		return false
-	default:
-		waiting.parts = append(waiting.parts, p)
-	}
-	waiting.bytes += p.bytes
-	return true
-}
-
-// withdraw takes a part out of the queue, unless a commit has taken it already.
-func (l *Log) withdraw(org string, p *part) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	waiting := l.waiting[org]
-	if waiting == nil {
-		return
-	}
-	i := slices.Index(waiting.parts, p)
-	if i >= 0 {
-		waiting.parts = slices.Delete(waiting.parts, i, i+1)
-		waiting.bytes -= p.bytes
-	}
-}
-
-// takeParts returns the parts for one commit. When there are none it removes
-// the queue, under the same lock, so that the next enqueue starts a new committer.
-func (l *Log) takeParts(org string) []*part {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	waiting, now := l.waiting[org], l.clock.Now()
-	var taken []*part
-	var total load
-	for len(waiting.parts) > 0 && total.plus(waiting.parts[0].load).fits() {
-		p := waiting.parts[0]
-		waiting.parts[0] = nil
-		waiting.parts = waiting.parts[1:]
-		waiting.bytes -= p.bytes
-		if now.Sub(p.queuedAt) > maxQueueTime {
-			p.done <- outcome{err: errBusy}
-			continue
-		}
-		taken = append(taken, p)
-		total = total.plus(p.load)
-	}
-	if len(taken) == 0 {
-		delete(l.waiting, org)
-	}
-	return taken
-}
-
-// commitAll runs until nothing waits, so that an idle Lambda freezes no goroutine.
+// commitAll runs until nothing waits or the next commit lingers, so that an idle Lambda freezes no goroutine.
 func (l *Log) commitAll(org string) {
 	stack.Grow()
 	head := l.guessHead(org)
@@ -116,12 +23,16 @@ func (l *Log) commitAll(org string) {
 		c := &committing{log: l, org: org, parts: parts, head: head, mayJoin: l.shared && fitsInbox(parts)}
 		outcomes, err := c.run()
 		head = c.head
+		lingers := l.linger(org, len(parts))
 		for i, part := range parts {
 			if err != nil {
 				part.done <- outcome{err: err}
 			} else {
 				part.done <- outcomes[i]
 			}
+		}
+		if lingers {
+			return
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -26,8 +25,7 @@ type database struct {
 	closing chan struct{}
 	// stopped is closed when the writer has ended, after which err is fixed.
 	stopped chan struct{}
-	// loggedAt is when the writer took the last two commits to the log.
-	loggedAt [2]time.Time
+	burst   burst
 
 	mu      sync.Mutex
 	current *view

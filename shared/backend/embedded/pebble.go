@@ -31,6 +31,8 @@ func openPebble(folder folder, fuse *fuse, options Options) (*pebble.DB, error) 
 		// for those that a read or a compaction still uses, and for a backup.
 		MaxOpenFiles: options.Budget.StorageFiles * 3 / 4,
 		MemTableSize: memTableBytes,
+		// Among many organizations each flush overlaps every file, so a compaction rewrites them all. By default that follows every second flush.
+		L0CompactionThreshold: 12,
 		// The defaults, 2 and 12, stall writes during bursts.
 		MemTableStopWritesThreshold: 4,
 		L0StopWritesThreshold:       48,

@@ -16,11 +16,6 @@ const (
 	maxWaiting = 1024
 	// A batch takes no further operation once it has batchBytes.
 	batchBytes = 4 << 20
-
-	// Commits to the log that follow each other within burstGap are a burst. During one, a batch
-	// lingers up to burstLinger for the next commit, which would otherwise just miss its sync.
-	burstGap    = 10 * time.Millisecond
-	burstLinger = time.Millisecond
 )
 
 // An operation is one caller's part of a batch.
@@ -42,10 +37,11 @@ type batch struct {
 	// pending can't be read, since an index would cost about as much as the commit. database.header is for that.
 	pending *pebble.Batch
 	// items has the records that it has set, and nil for those that it has deleted.
-	items     map[string][]byte
-	err       error
-	durable   bool
-	logged    bool
+	items   map[string][]byte
+	err     error
+	durable bool
+	// logged counts its commits to the log.
+	logged    int
 	callbacks []func()
 	outcomes  []outcome
 }
@@ -93,6 +89,10 @@ func (db *database) submit(ctx context.Context, op operation) error {
 // write waits for op's commit. If ctx ends first, op may still be applied.
 func (db *database) write(ctx context.Context, op operation) error {
 	op.answer = make(chan error, 1)
+	if op.logged {
+		db.burst.underWay.Add(1)
+		defer db.burst.underWay.Add(-1)
+	}
 	if err := db.submit(ctx, op); err != nil {
 		return err
 	}
@@ -141,6 +141,9 @@ func (db *database) commitFrom(first operation) (ok bool) {
 		db.stop(fmt.Errorf("the store has stopped after a failed commit: %w", err))
 		return false
 	}
+	if b.logged > 0 {
+		db.burst.synced()
+	}
 	for _, callback := range b.callbacks {
 		callback()
 	}
@@ -160,19 +163,17 @@ func (db *database) gather(first operation) *batch {
 	free := db.space.freeBytes()
 	b.add(first, free)
 	var linger <-chan time.Time
-	if time.Since(db.loggedAt[0]) < burstGap {
+	expected := db.burst.expected()
+	if b.logged < expected {
 		linger = time.After(burstLinger)
 	}
-	for len(b.outcomes) < maxWaiting && b.pending.Len() < batchBytes && (len(db.waiting) > 0 || linger != nil && !b.logged) {
+	for len(b.outcomes) < maxWaiting && b.pending.Len() < batchBytes && (len(db.waiting) > 0 || linger != nil && b.logged < expected) {
 		select {
 		case op := <-db.waiting:
 			b.add(op, free)
 		case <-linger:
 			linger = nil
 		}
-	}
-	if b.logged {
-		db.loggedAt = [2]time.Time{db.loggedAt[1], time.Now()}
 	}
 	return b
 }
@@ -183,7 +184,9 @@ func (b *batch) add(op operation, free uint64) {
 		err = op.apply(b)
 	}
 	b.durable = b.durable || op.durable && err == nil
-	b.logged = b.logged || op.logged
+	if op.logged {
+		b.logged++
+	}
 	b.outcomes = append(b.outcomes, outcome{op.answer, err})
 }
 

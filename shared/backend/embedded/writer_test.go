@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -134,6 +135,37 @@ func TestWaitingWritesShareASyncAndSeeEachOther(t *testing.T) {
 			t.Errorf("%d syncs and %d lost races, want 2 and %d", syncs, lost, writers/2)
 		}
 	})
+}
+
+func TestPublishersWhoComeBackShareASync(t *testing.T) {
+	const rounds = 20
+	for publishers, wantSyncs := range map[int]int32{1: rounds, 3: 3 * rounds, 8: rounds + 1} {
+		synctest.Test(t, func(t *testing.T) {
+			fs, gate := gated(vfs.NewMem())
+			f := open(t, fs)
+			before, began := gate.syncs.Load(), time.Now()
+			gate.shut.Store(true)
+			var running sync.WaitGroup
+			for i := range publishers {
+				running.Go(func() {
+					for round := range rounds {
+						must(t, f.Write(t.Context(), port.Put(key(port.Log, fmt.Sprint(i, "/", round)), nil)))
+						time.Sleep(100*time.Microsecond + time.Duration(i)*time.Microsecond)
+					}
+				})
+				synctest.Wait()
+			}
+			close(gate.open)
+			running.Wait()
+			if syncs := gate.syncs.Load() - before; syncs > wantSyncs {
+				t.Errorf("%d publishers took %d syncs, want at most %d", publishers, syncs, wantSyncs)
+			}
+			// Only the last commits may wait for one that never comes.
+			if took, own := time.Since(began), (rounds+1)*110*time.Microsecond; took > own+time.Duration(publishers/8)*3*time.Millisecond {
+				t.Errorf("%d publishers took %s, of which %s is their own", publishers, took, own)
+			}
+		})
+	}
 }
 
 func TestAckNeedsNoSync(t *testing.T) {

@@ -43,6 +43,7 @@ func TestADryRunCountsWhatTheRecoveryThenSends(t *testing.T) {
 		r.Redeliver(sub, missed[2])
 		r.Work()
 		r.Sent = nil
+		r.Clock.Advance(time.Millisecond) // an attempt at the very moment of a recovery counts as its own
 
 		since, until := r.Load(sub).CreatedAt, recordedAt(r, missed[4])
 		counted := servicetest.Must(r.Deliveries.CountMissed(r.T.Context(), r.Admin, sub, since, until))(r.T)

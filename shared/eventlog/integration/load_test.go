@@ -83,6 +83,37 @@ func TestASoleWriterReadsNoHeadUntilAnotherWrites(t *testing.T) {
 	})
 }
 
+func TestPublishersWhoComeBackShareACommit(t *testing.T) {
+	const rounds, syncTime = 20, 100 * time.Microsecond
+	for _, test := range []struct {
+		publishers, dataBytes int
+		lingers               bool
+	}{{8, 1, true}, {3, 1, false}, {8, 70 << 10, false}} {
+		servicetest.InBubble(t, func(t *testing.T) {
+			f := servicetest.New(t, service.Config{})
+			f.Tables.OnWrite = func(apply func() error) error {
+				time.Sleep(syncTime)
+				return apply()
+			}
+			draft := event.Draft{Meta: event.Meta{Type: "a"}, Data: []byte(strings.Repeat("1", test.dataBytes))}
+			var publishers sync.WaitGroup
+			for i := range test.publishers {
+				publishers.Go(func() {
+					for range rounds {
+						time.Sleep(time.Duration(1+i) * 10 * time.Microsecond)
+						servicetest.Must(f.Log.Append(t.Context(), org, eventlog.Request{Drafts: []event.Draft{draft}}))(t)
+					}
+				})
+			}
+			publishers.Wait()
+			// The first publisher has the first commit to itself.
+			if commits := len(f.Tables.TakeCommits()); (commits <= rounds+1) != test.lingers {
+				t.Errorf("%+v: %d rounds took %d commits", test, rounds, commits)
+			}
+		})
+	}
+}
+
 func TestACachedCommitHoldsNoRoomForRepeatedEvents(t *testing.T) {
 	servicetest.InBubble(t, func(t *testing.T) {
 		f := servicetest.New(t, service.Config{})
