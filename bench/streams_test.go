@@ -93,7 +93,7 @@ func BenchmarkStreams(b *testing.B) {
 	theirs, ours := hubStarter(centrifugoHub), hubStarter(eventailHub)
 	theirRate, ourRate := inTurns(b, "centrifugo", theirs.rate, ours.rate)
 	theirLatency, ourLatency := alone(b, "centrifugo paced", theirs.latency), alone(b, "eventail paced", ours.latency)
-	theirMemory, ourMemory := alone(b, "centrifugo idle", theirs.idleKiB), alone(b, "eventail idle", ours.idleKiB)
+	theirMemory, ourMemory := inTurns(b, "centrifugo idle", theirs.idleKiB, ours.idleKiB)
 
 	t := table.Start("Streams", "Work", "Centrifugo", "Eventail", "Ratio")
 	row(t, "Fan-out to 1,000 clients", " frames a second", theirRate, ourRate)

@@ -12,6 +12,7 @@ package sse
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -84,12 +85,28 @@ type Request struct {
 	Checkpoints bool
 }
 
+// noFilter is shared by the streams that have none, since a filter is as large as the rest of a stream.
+var noFilter event.Filter
+
+func (r *Request) filter() *event.Filter {
+	filter := r.Filter
+	if r.ExecutionID != "" {
+		filter.ExecutionIDs = []string{r.ExecutionID}
+	}
+	if r.Caller.Bound != nil {
+		filter.FillFrom(r.Caller.Bound) // which only lets the tail pass the stream over sooner
+	}
+	if reflect.ValueOf(filter).IsZero() {
+		return &noFilter
+	}
+	return &filter
+}
+
 // Open starts a stream, and returns without waiting for it to end. It calls
 // connect only once nothing is left to refuse, and then owns the connection.
 func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, error)) error {
 	org := request.Caller.Org
-	s := &stream{filter: request.Filter, checkpoints: request.Checkpoints, busy: true}
-	s.caller.Store(request.Caller)
+	s := &stream{filter: request.filter(), checkpoints: request.Checkpoints, busy: true}
 	var err error
 	if request.LastEventID != "" {
 		s.at.cursor, err = h.log.Resume(ctx, org, request.LastEventID)
@@ -106,7 +123,6 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 	}
 	openingID := s.at.cursor.Token(org)
 	if request.ExecutionID != "" {
-		s.filter.ExecutionIDs = []string{request.ExecutionID}
 		if request.LastEventID == "" {
 			s.at.cursor = h.log.Beginning()
 		}
@@ -115,14 +131,12 @@ func (h *Hub) Open(ctx context.Context, request Request, connect func() (Conn, e
 		}
 		openingID = ""
 	}
-	if request.Caller.Bound != nil {
-		s.filter.FillFrom(request.Caller.Bound) // which only lets the tail pass the stream over sooner
-	}
 	h.freePlaces(ctx, request.Caller)
 	s.tail, err = h.reserve(request.Caller, end)
 	if err != nil {
 		return err
 	}
+	s.caller.Store(s.tail.intern(request.Caller))
 	s.conn, err = connect()
 	if err != nil {
 		h.release(s)

@@ -57,7 +57,7 @@ func (s *stream) match() eventlog.Match {
 	if s.live {
 		return eventlog.Match{}
 	}
-	return eventlog.Match{Meta: s.wants, Parts: s.caller.Load().NarrowedParts(&s.filter)}
+	return eventlog.Match{Meta: s.wants, Parts: s.caller.Load().NarrowedParts(s.filter)}
 }
 
 // takeTurn sends commits for turnTime, and reports whether that was all of them.

@@ -25,7 +25,7 @@ var errEnded = errors.New("the stream has ended")
 type stream struct {
 	tail         *tail
 	conn         Conn
-	filter       event.Filter
+	filter       *event.Filter
 	checkpoints  bool
 	caller       atomic.Pointer[access.Caller]
 	heartbeatDue atomic.Bool

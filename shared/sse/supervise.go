@@ -173,7 +173,7 @@ func (t *tail) recheck(streams []*stream, callers []*access.Caller) bool {
 	var revoked []*stream
 	for i, s := range streams {
 		if callers[i] != nil {
-			s.caller.Store(callers[i])
+			s.caller.Store(t.intern(callers[i]))
 		} else {
 			revoked = append(revoked, s)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/event"
 	"github.com/eventail-dev/eventail/shared/eventlog"
@@ -43,6 +44,8 @@ type tail struct {
 	// pauseDue is used only by follow's goroutine.
 	pauseDue time.Duration
 	follower *eventlog.Follower
+	// lastCaller is the one that intern returned last.
+	lastCaller atomic.Pointer[access.Caller]
 
 	changes *changeWatcher
 	// dependsOnPlatform is set once a stream has been opened with a key of the default organization's, in another.
@@ -81,6 +84,16 @@ func (h *Hub) startTail(org string, end eventlog.Cursor) *tail {
 	h.running.Go(func() { t.follow(end.Position) })
 	h.running.Go(t.supervise)
 	return t
+}
+
+// intern returns a caller that equals this one, so that streams which are opened with one key hold one copy.
+func (t *tail) intern(caller *access.Caller) *access.Caller {
+	last := t.lastCaller.Load()
+	if last != nil && *last == *caller {
+		return last
+	}
+	t.lastCaller.Store(caller)
+	return caller
 }
 
 func (t *tail) follow(position uint64) {
@@ -235,7 +248,7 @@ func (t *tail) add(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.streams[s] = struct{}{}
-	t.index.Add(s, &s.filter)
+	t.index.Add(s, s.filter)
 	t.busy++
 }
 
@@ -244,7 +257,7 @@ func (t *tail) remove(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.streams, s)
-	t.index.Remove(s, &s.filter)
+	t.index.Remove(s, s.filter)
 	t.oneLessBusy()
 }
 
