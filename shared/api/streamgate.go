@@ -16,10 +16,11 @@ import (
 	"github.com/eventail-dev/eventail/shared/access"
 	"github.com/eventail-dev/eventail/shared/budget"
 	"github.com/eventail-dev/eventail/shared/problem"
+	"github.com/eventail-dev/eventail/shared/stack"
 )
 
 const (
-	// maxOpening opens take a quarter of a core 250 ms, which is as long as they can hold up a health check. They share their calls to storage.
+	// Twice maxOpening opens take a quarter of a core 400 ms, which is as long as they can hold up a health check. They share their calls to storage.
 	maxOpening = 128
 	// maxOpenTime is how long an open counts against that. One that takes longer is waiting for something other than the CPU.
 	maxOpenTime = time.Second
@@ -39,17 +40,20 @@ var errTooManyOpens = problem.New(problem.CodeUnavailable, "too_many_opens", "th
 // It comes before authentication, which is most of an open's work, and which uses up a token. So it
 // shares its places by what a request shows: the holder of a key that it has seen before, or a token's tag.
 type openGate struct {
-	opening, waiting *budget.Pool
-	seed             maphash.Seed
-	knownKeys        *budget.Cache[uint64, budget.Holder]
+	waiting *budget.Pool
+	// Those whose holder is not known have places of their own. As one among thousands of organizations, their group would seldom get a turn.
+	openingKnown, openingUnknown *budget.Pool
+	seed                         maphash.Seed
+	knownKeys                    *budget.Cache[uint64, budget.Holder]
 }
 
 func newOpenGate() *openGate {
 	return &openGate{
-		opening:   budget.NewPool(maxOpening, 0.875),
-		waiting:   budget.NewPool(maxWaitingOpens, 0.875),
-		seed:      maphash.MakeSeed(),
-		knownKeys: budget.NewCache[uint64, budget.Holder](knownKeysBytes),
+		openingKnown:   budget.NewPool(maxOpening, 0.875),
+		openingUnknown: budget.NewPool(maxOpening, 0.875),
+		waiting:        budget.NewPool(maxWaitingOpens, 0.875),
+		seed:           maphash.MakeSeed(),
+		knownKeys:      budget.NewCache[uint64, budget.Holder](knownKeysBytes),
 	}
 }
 
@@ -64,6 +68,7 @@ func (g *openGate) around(authenticate huma.Middlewares, streams func(*http.Requ
 				return
 			}
 			defer leave()
+			stack.Grow()
 		}
 		next(ctx)
 	}
@@ -76,17 +81,17 @@ func (g *openGate) around(authenticate huma.Middlewares, streams func(*http.Requ
 
 // enter waits for the request's turn. If it gets one, the caller must call leave.
 func (g *openGate) enter(r *http.Request) (leave func(), ok bool) {
-	holder := g.holderOf(r)
+	holder, opening := g.holderOf(r)
 	if !g.waiting.TryAcquire(holder, 1) {
 		return nil, false
 	}
 	defer g.waiting.Release(holder, 1)
 	ctx, cancel := context.WithTimeout(r.Context(), maxOpenWait)
 	defer cancel()
-	if g.opening.Acquire(ctx, holder, 1) != nil {
+	if opening.Acquire(ctx, holder, 1) != nil {
 		return nil, false
 	}
-	release := sync.OnceFunc(func() { g.opening.Release(holder, 1) })
+	release := sync.OnceFunc(func() { opening.Release(holder, 1) })
 	overdue := time.AfterFunc(maxOpenTime, release)
 	return func() {
 		overdue.Stop()
@@ -95,17 +100,17 @@ func (g *openGate) enter(r *http.Request) (leave func(), ok bool) {
 }
 
 // holderOf puts all that anyone could forge into two groups, whose names no organization can have.
-func (g *openGate) holderOf(r *http.Request) budget.Holder {
+func (g *openGate) holderOf(r *http.Request) (_ budget.Holder, opening *budget.Pool) {
 	key := bearerKey(r)
 	if key == "" {
-		return budget.Holder{Org: "(tokens)", Member: access.TokenTag(r.URL.Query().Get("token"))}
+		return budget.Holder{Org: "(tokens)", Member: access.TokenTag(r.URL.Query().Get("token"))}, g.openingUnknown
 	}
 	hashed := g.hash(r)
 	holder, known := g.knownKeys.Get(hashed)
 	if !known {
-		return budget.Holder{Org: "(new keys)", Member: strconv.FormatUint(hashed, 36)}
+		return budget.Holder{Org: "(new keys)", Member: strconv.FormatUint(hashed, 36)}, g.openingUnknown
 	}
-	return holder
+	return holder, g.openingKnown
 }
 
 // learn notes who holds the key of a request that was authenticated.

@@ -235,6 +235,45 @@ func TestAFloodOfOpensDelaysNoOtherOrganizationAndUsesUpNoToken(t *testing.T) {
 	})
 }
 
+func TestANewKeyGetsItsTurnAmongThousandsOfKnownOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 1000
+		gate := newOpenGate()
+		var refused atomic.Int64
+		var clients sync.WaitGroup
+		open := func(key string) (request *http.Request, try func()) {
+			request = httptest.NewRequest(http.MethodGet, "/v1/streams/events", nil)
+			request.Header.Set("Authorization", "Bearer "+key)
+			return request, func() {
+				leave, ok := gate.enter(request)
+				if !ok {
+					refused.Add(1)
+					return
+				}
+				time.Sleep(100 * time.Millisecond)
+				leave()
+			}
+		}
+		for i := range keys {
+			request, try := open(fmt.Sprint("known", i))
+			gate.knownKeys.Add(gate.hash(request), budget.Holder{Org: strconv.Itoa(i)}, knownKeyBytes)
+			clients.Go(func() {
+				for range 10 {
+					try()
+				}
+			})
+		}
+		synctest.Wait()
+		for i := range keys / 2 {
+			_, try := open(fmt.Sprint("new", i))
+			clients.Go(try)
+		}
+		if clients.Wait(); refused.Load() > 0 {
+			t.Errorf("%d opens were refused", refused.Load())
+		}
+	})
+}
+
 func TestAShutdownSpreadsItsClientsReturn(t *testing.T) {
 	withTask(t, func(t *testing.T, _ *servicetest.Fixture, k *task) {
 		conns := make([]*sinkConn, 2000)
