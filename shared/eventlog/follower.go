@@ -60,9 +60,9 @@ func (f *Follower) Close() {
 
 // Wait blocks until the log has grown past position, and returns the newest position.
 func (f *Follower) Wait(ctx context.Context, position uint64) (uint64, error) {
-	head, err := f.log.wait(ctx, f.org, position, func(end Cursor) (time.Duration, <-chan struct{}) {
+	head, err := f.log.wait(ctx, f.org, position, func(end Cursor, silence time.Duration) (time.Duration, <-chan struct{}) {
 		f.setEnd(end)
-		return f.watch.Pause(ctx)
+		return f.watch.Pause(ctx, silence)
 	})
 	if err == nil && f.watch != nil {
 		f.setEnd(head)

@@ -119,20 +119,24 @@ func (l *Log) End(ctx context.Context, org string) (Cursor, error) {
 	return head.end(now), err
 }
 
-// wait blocks until the log has grown past position, and returns its end. Where other processes append too,
-// it gives pause each end that it finds before that, and reads again after that time or once the channel delivers.
-func (l *Log) wait(ctx context.Context, org string, position uint64, pause func(Cursor) (time.Duration, <-chan struct{})) (Cursor, error) {
+// A pauser is given the end that a poll found, and the time since the log's last commit.
+// The next poll comes after the time that it returns, or once the channel delivers.
+type pauser func(end Cursor, silence time.Duration) (time.Duration, <-chan struct{})
+
+// wait blocks until the log has grown past position, and returns its end. Where other processes append too, it polls.
+func (l *Log) wait(ctx context.Context, org string, position uint64, pause pauser) (Cursor, error) {
 	var poll <-chan time.Time
 	var hinted <-chan struct{}
 	for {
 		appended := l.watch(org)
-		end, err := l.End(ctx, org)
-		if err != nil || end.Position > position {
-			return end, err
+		now := l.clock.Now()
+		head, _, err := l.readLink(ctx, headKey(org))
+		if err != nil || head.Position > position {
+			return head.end(now), err
 		}
 		if l.shared {
 			var d time.Duration
-			d, hinted = pause(end)
+			d, hinted = pause(head.end(now), now.Sub(head.RecordedAt))
 			poll = time.After(d)
 		}
 		select {

@@ -144,7 +144,7 @@ func (w *watcher) run(ctx context.Context, position uint64) {
 // follow checks the commits after position as they come, until ctx ends or storage fails.
 func (w *watcher) follow(ctx context.Context, position uint64) error {
 	for {
-		end, err := w.log.wait(ctx, w.org, position, func(Cursor) (time.Duration, <-chan struct{}) { return longPollInterval, nil })
+		end, err := w.log.wait(ctx, w.org, position, func(Cursor, time.Duration) (time.Duration, <-chan struct{}) { return longPollInterval, nil })
 		if err != nil {
 			return err
 		}

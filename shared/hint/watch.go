@@ -10,6 +10,8 @@ import (
 // The pauses between two polls of a log, which goes through these states after each commit or hint:
 //
 //	busy ── quietTime ──▶ settling ── registered, and settleTime ──▶ asleep
+//
+// A watch that begins among many, on a log that has long been silent, has only its registration to settle.
 const (
 	busyPause     = 100 * time.Millisecond
 	settlingPause = 500 * time.Millisecond
@@ -25,7 +27,7 @@ const (
 	// renewWithin outlasts the longest pause, and the difference between two clocks.
 	renewWithin = 20 * time.Minute
 	// registerSpread, for each watch, keeps thousands that begin together to a few hundred writes a second.
-	registerSpread  = 5 * time.Millisecond
+	registerSpread  = 2500 * time.Microsecond
 	registerTimeout = time.Second
 	registerRetry   = 10 * time.Second
 )
@@ -43,6 +45,8 @@ type Watch struct {
 	// The rest is guarded by mailbox.mu.
 	busyUntil, settlingFrom time.Time
 	asleep                  bool
+	// isNew holds from a beginning among many watches until the first poll or hint.
+	isNew bool
 }
 
 // Watch begins to watch an organization's log, in place of any earlier watch of it. The caller must Close it.
@@ -53,8 +57,8 @@ func (m *Mailbox) Watch(org string) *Watch {
 	m.watches[w.name] = w
 	w.markBusy()
 	if len(m.watches) > fewWatches {
-		w.busyUntil = time.Time{}
-		w.nextRegistration = w.settlingFrom.Add(m.config.Clock.Jitter(time.Duration(len(m.watches)) * registerSpread))
+		w.busyUntil, w.isNew = time.Time{}, true
+		w.nextRegistration = time.Now().Add(m.config.Clock.Jitter(time.Duration(len(m.watches)) * registerSpread))
 	}
 	return w
 }
@@ -89,7 +93,7 @@ func (w *Watch) Moved() {
 
 func (w *Watch) markBusy() {
 	w.busyUntil = time.Now().Add(quietTime)
-	w.settlingFrom, w.asleep = w.busyUntil, false
+	w.settlingFrom, w.asleep, w.isNew = w.busyUntil, false, false
 }
 
 func (w *Watch) wake() {
@@ -99,8 +103,10 @@ func (w *Watch) wake() {
 	}
 }
 
-// Pause is for after a poll that found nothing. It returns how long to wait for the next, and a channel that cuts that short.
-func (w *Watch) Pause(ctx context.Context) (time.Duration, <-chan struct{}) {
+// Pause is for after a poll that found no commit for the time of that silence.
+// It returns how long to wait for the next, and a channel that cuts that short.
+func (w *Watch) Pause(ctx context.Context, silence time.Duration) (time.Duration, <-chan struct{}) {
+	w.countEarlier(silence)
 	if w.needsRegistration() {
 		w.register(ctx)
 	}
@@ -109,6 +115,16 @@ func (w *Watch) Pause(ctx context.Context) (time.Duration, <-chan struct{}) {
 		pause, w.staggered = min(pause, inStep(distrustPause)), false
 	}
 	return pause, w.woken
+}
+
+// countEarlier lets a new watch count the silence before it began.
+func (w *Watch) countEarlier(silence time.Duration) {
+	w.mailbox.mu.Lock()
+	defer w.mailbox.mu.Unlock()
+	if w.isNew && silence > quietTime+settleTime {
+		w.settlingFrom = time.Now().Add(-settleTime)
+	}
+	w.isNew = false
 }
 
 // inStep returns the time until the next multiple of a pause, so that many logs' polls can share a call to storage.
@@ -152,8 +168,11 @@ func (w *Watch) choosePause() (pause time.Duration, asleep bool) {
 	switch {
 	case len(m.watches) == 1 || now.Before(w.busyUntil):
 		return busyPause, false
-	case now.Sub(w.settlingFrom) < settleTime || now.Sub(w.registeredAt) < settleTime || w.registeredUntil.Sub(now) < renewWithin:
+	case now.Sub(w.settlingFrom) < settleTime || w.registeredUntil.Sub(now) < renewWithin:
 		return inStep(settlingPause), false
+	case now.Sub(w.registeredAt) < settleTime:
+		// Only a writer that missed the registration is left. The pauses double, so its commit is found within as long again as it took.
+		return inStep(settlingPause) + now.Sub(w.registeredAt).Truncate(settlingPause), false
 	}
 	w.asleep = true
 	pause = min(time.Duration(len(m.watches))*m.PausePerWatch, m.config.LongestPause)

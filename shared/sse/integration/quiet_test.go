@@ -46,10 +46,16 @@ type failingTables struct {
 	port.Tables
 	reads   atomic.Int64
 	failing atomic.Pointer[string]
+	// watchedReads counts the reads of one partition.
+	watched      atomic.Pointer[string]
+	watchedReads atomic.Int64
 }
 
 func (t *failingTables) read(partition string) error {
 	t.reads.Add(1)
+	if watched := t.watched.Load(); watched != nil && partition == *watched {
+		t.watchedReads.Add(1)
+	}
 	if prefix := t.failing.Load(); prefix != nil && strings.HasPrefix(partition, *prefix) {
 		return port.ErrBusy
 	}
@@ -195,13 +201,73 @@ func TestAnEventWithoutAHintArrivesAndHasEveryLogPolled(t *testing.T) {
 	})
 }
 
+// restart moves the streams to a new task.
+func (d *deployment) restart() {
+	d.hub.Shutdown(d.Context())
+	d.hub = service.Around(d.task).NewHub()
+	for i, l := range d.streams {
+		d.streams[i] = d.listen(l.caller)
+	}
+}
+
+func TestANewTaskPollsASilentLogOnlyAFewTimes(t *testing.T) {
+	withDeployment(t, format.Latest, func(d *deployment) {
+		d.restart()
+		d.tables.watched.Store(new("head/" + d.tenants[quietTenants-1].admin.Org))
+		time.Sleep(15 * time.Second)
+		if polls := d.tables.watchedReads.Load(); polls == 0 || polls > 8 {
+			d.Errorf("the log was polled %d times", polls)
+		}
+	})
+}
+
+func TestAnEventReachesANewTasksStreamWhateverTheSilenceBeforeIt(t *testing.T) {
+	withDeployment(t, format.Latest, func(d *deployment) {
+		const tenant = quietTenants - 1
+		for _, before := range []time.Duration{0, 3 * time.Second, 13 * time.Second} {
+			for after := time.Duration(0); after < 10*time.Second; after += 900 * time.Millisecond {
+				d.wantEvent(d.api, tenant, time.Second)
+				time.Sleep(before)
+				d.restart()
+				time.Sleep(after)
+				d.wantEvent(d.api, tenant, 500*time.Millisecond)
+			}
+		}
+	})
+}
+
+// slowCommits take two seconds for each commit.
+type slowCommits struct{ port.Tables }
+
+func (t slowCommits) Write(ctx context.Context, writes ...port.Write) error {
+	if len(writes) > 1 {
+		time.Sleep(2 * time.Second)
+	}
+	return t.Tables.Write(ctx, writes...)
+}
+
+func TestANewTaskFindsACommitWhoseWriterMissedItsRegistration(t *testing.T) {
+	withDeployment(t, format.Latest, func(d *deployment) {
+		backend := d.backend
+		backend.Shared, backend.Tables = true, slowCommits{backend.Tables}
+		var restarting sync.WaitGroup
+		restarting.Go(func() {
+			time.Sleep(time.Millisecond)
+			d.restart()
+		})
+		writer := core.New(backend, core.Config{Budget: d.core.Budget, Logger: slog.New(slog.DiscardHandler)})
+		events := servicetest.Must(service.Around(writer).Events.Publish(d.Context(), d.tenants[quietTenants-1].admin, "", draft))(d)
+		restarting.Wait()
+		time.Sleep(2 * time.Second)
+		if got, _ := d.streams[quietTenants-1].got(); got != events[0].ID {
+			d.Errorf("the stream has sent %q, want %s", got, events[0].ID)
+		}
+	})
+}
+
 func TestANewTaskAtTheFirstFormatExpectsNoHints(t *testing.T) {
 	withDeployment(t, format.First, func(d *deployment) {
-		d.hub.Shutdown(d.Context())
-		d.hub = service.Around(d.task).NewHub()
-		for i, l := range d.streams {
-			d.streams[i] = d.listen(l.caller)
-		}
+		d.restart()
 		time.Sleep(5 * time.Minute)
 		d.wantEvent(d.core, 0, time.Second)
 	})
