@@ -45,7 +45,9 @@ func run(ctx context.Context, f *deployed.Function) error {
 	if err := firstadmin.Ensure(ctx, f); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", cmp.Or(os.Getenv(setting.Listen), "127.0.0.1:8080"))
+	// Heartbeats and timeouts find a peer that has gone, and keep-alive would take four system calls for each connection.
+	listening := net.ListenConfig{KeepAlive: -1}
+	listener, err := listening.Listen(ctx, "tcp", cmp.Or(os.Getenv(setting.Listen), "127.0.0.1:8080"))
 	if err != nil {
 		return err
 	}

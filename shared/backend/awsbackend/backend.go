@@ -61,6 +61,9 @@ func New(cfg aws.Config, resources Resources) port.Backend {
 
 // inParallel calls do for each chunk, and gives up at the first error.
 func inParallel[T any](ctx context.Context, chunks [][]T, do func(context.Context, []T) error) error {
+	if len(chunks) == 1 {
+		return do(ctx, chunks[0]) // a new goroutine would have to grow its stack for the SDK
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for _, chunk := range chunks {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eventail-dev/eventail/shared/port"
+	"github.com/eventail-dev/eventail/shared/stack"
 )
 
 const (
@@ -189,6 +190,7 @@ func (b *batcher[In, Out]) add(inputs []In) *batch[In, Out] {
 }
 
 func (b *batcher[In, Out]) begin(due *batch[In, Out]) {
+	stack.Grow()
 	b.mu.Lock()
 	earlier, isFull := b.underWay, b.open != due
 	b.mu.Unlock()
