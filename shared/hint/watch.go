@@ -39,6 +39,8 @@ type Watch struct {
 	woken   chan struct{}
 	// registeredAt is since when it has been registered without a gap.
 	registeredAt, registeredUntil, nextRegistration time.Time
+	// spread puts off its first registration.
+	spread time.Duration
 	// staggered says that it has had a pause of a random length since it was last polled in step with others.
 	staggered bool
 
@@ -58,7 +60,8 @@ func (m *Mailbox) Watch(org string) *Watch {
 	w.markBusy()
 	if len(m.watches) > fewWatches {
 		w.busyUntil, w.isNew = time.Time{}, true
-		w.nextRegistration = time.Now().Add(m.config.Clock.Jitter(time.Duration(len(m.watches)) * registerSpread))
+		w.spread = m.config.Clock.Jitter(time.Duration(len(m.watches)) * registerSpread)
+		w.nextRegistration = w.settlingFrom.Add(w.spread)
 	}
 	return w
 }
@@ -103,15 +106,15 @@ func (w *Watch) wake() {
 	}
 }
 
-// Pause is for after a poll that found no commit for the time of that silence.
-// It returns how long to wait for the next, and a channel that cuts that short.
+// Pause is for after a poll that found nothing. silence is the time since the log's last commit.
+// It returns how long to wait for the next poll, and a channel that cuts that short.
 func (w *Watch) Pause(ctx context.Context, silence time.Duration) (time.Duration, <-chan struct{}) {
 	w.countEarlier(silence)
 	if w.needsRegistration() {
 		w.register(ctx)
 	}
-	pause, asleep := w.choosePause()
-	if asleep && w.mailbox.mayOverlapOlder(ctx) {
+	pause, needsHints := w.choosePause()
+	if needsHints && w.mailbox.mayOverlapOlder(ctx) {
 		pause, w.staggered = min(pause, inStep(distrustPause)), false
 	}
 	return pause, w.woken
@@ -122,7 +125,7 @@ func (w *Watch) countEarlier(silence time.Duration) {
 	w.mailbox.mu.Lock()
 	defer w.mailbox.mu.Unlock()
 	if w.isNew && silence > quietTime+settleTime {
-		w.settlingFrom = time.Now().Add(-settleTime)
+		w.settlingFrom, w.nextRegistration = time.Now().Add(-settleTime), time.Now().Add(w.spread)
 	}
 	w.isNew = false
 }
@@ -159,7 +162,8 @@ func (w *Watch) register(ctx context.Context) {
 	m.startPolling()
 }
 
-func (w *Watch) choosePause() (pause time.Duration, asleep bool) {
+// choosePause also reports whether the pause relies on hints.
+func (w *Watch) choosePause() (pause time.Duration, needsHints bool) {
 	m := w.mailbox
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -171,16 +175,17 @@ func (w *Watch) choosePause() (pause time.Duration, asleep bool) {
 	case now.Sub(w.settlingFrom) < settleTime || w.registeredUntil.Sub(now) < renewWithin:
 		return inStep(settlingPause), false
 	case now.Sub(w.registeredAt) < settleTime:
-		// Only a writer that missed the registration is left. The pauses double, so its commit is found within as long again as it took.
-		return inStep(settlingPause) + now.Sub(w.registeredAt).Truncate(settlingPause), false
+		// Only a writer that missed the registration is left. The pauses double, so its commit waits about as long as it took to write.
+		pause = inStep(settlingPause) + now.Sub(w.registeredAt).Truncate(settlingPause)
+	default:
+		w.asleep = true
+		pause = min(time.Duration(len(m.watches))*m.PausePerWatch, m.config.LongestPause)
 	}
-	w.asleep = true
-	pause = min(time.Duration(len(m.watches))*m.PausePerWatch, m.config.LongestPause)
 	if now.Before(m.distrustUntil) {
 		return min(pause, inStep(distrustPause)), true
 	}
-	w.staggered = true
-	if !wasStaggered {
+	w.staggered = w.asleep
+	if w.staggered && !wasStaggered {
 		pause -= m.config.Clock.Jitter(pause) // so that logs that were opened together take turns
 	}
 	return pause, true

@@ -258,7 +258,7 @@ func TestANewTaskFindsACommitWhoseWriterMissedItsRegistration(t *testing.T) {
 		writer := core.New(backend, core.Config{Budget: d.core.Budget, Logger: slog.New(slog.DiscardHandler)})
 		events := servicetest.Must(service.Around(writer).Events.Publish(d.Context(), d.tenants[quietTenants-1].admin, "", draft))(d)
 		restarting.Wait()
-		time.Sleep(2 * time.Second)
+		time.Sleep(2600 * time.Millisecond) // as long again, and one pause
 		if got, _ := d.streams[quietTenants-1].got(); got != events[0].ID {
 			d.Errorf("the stream has sent %q, want %s", got, events[0].ID)
 		}
@@ -268,6 +268,8 @@ func TestANewTaskFindsACommitWhoseWriterMissedItsRegistration(t *testing.T) {
 func TestANewTaskAtTheFirstFormatExpectsNoHints(t *testing.T) {
 	withDeployment(t, format.First, func(d *deployment) {
 		d.restart()
+		time.Sleep(4 * time.Second)
+		d.wantEvent(d.core, quietTenants-1, time.Second)
 		time.Sleep(5 * time.Minute)
 		d.wantEvent(d.core, 0, time.Second)
 	})
