@@ -228,6 +228,7 @@ func TestAChainKeepsAJobThatNoOtherHasTaken(t *testing.T) {
 		{"twin of a3", "a2", 1, 602, ClaimRefused},
 		{"a2", "a1", 1, 602, ClaimRefused},
 		{"a4", "a3", 2, 602, ClaimTaken}, // it must start again for a change
+		{"a4", "a3", 2, 603, ClaimTaken}, // and so must its repeat
 		{"c1", "", 2, 1200, ClaimTaken},
 		{"a5", "a4", 2, 1201, ClaimRefused},
 	} {

@@ -11,6 +11,8 @@ type rescheduler struct {
 	ID      string    `json:"id"`
 	Version Version   `json:"version"`
 	Until   time.Time `json:"until"`
+	// Took says that it was this message that took the job.
+	Took bool `json:"took,omitzero"`
 }
 
 // A Claim is how a chain of messages stands after it has asked to reschedule a backlog.
@@ -45,11 +47,13 @@ func (s *State) ClaimRescheduling(id, previous string, version Version, now time
 	switch {
 	case !isOwn && !s.IsRescheduling(version, now):
 		s.RateLimit.enter(version)
-		*current = rescheduler{id, version, now.Add(RescheduleLease)}
+		*current = rescheduler{id, version, now.Add(RescheduleLease), true}
 		return ClaimTaken
 	case !isLatest:
 		return ClaimRefused
+	case current.ID == id && current.Took:
+		return ClaimTaken // a repeat must start over too, since its successor may be the one that goes on
 	}
-	current.ID, current.Until = id, now.Add(RescheduleLease)
+	current.ID, current.Until, current.Took = id, now.Add(RescheduleLease), false
 	return ClaimKept
 }
