@@ -219,9 +219,8 @@ func (l *longLog) growTo(events int) map[string]readCost {
 			add := func(name string, scope access.Scope, filter event.Filter) {
 				r.query.Filter, r.query.Limit = filter, 100
 				sum := costs[name]
-				first, second := l.read(scope, r.query, r.want), l.read(scope, r.query, r.want)
-				for m := range measures {
-					sum[m] += min(first[m], second[m]) / lengths // a single slow read would sway the mean
+				for m, least := range l.leastCost(scope, r.query, r.want) {
+					sum[m] += least / lengths
 				}
 				costs[name] = sum
 			}
@@ -230,6 +229,17 @@ func (l *longLog) growTo(events int) map[string]readCost {
 		}
 	}
 	return costs
+}
+
+// leastCost is of four reads, since one that meets a compaction or a collection would sway the mean.
+func (l *longLog) leastCost(scope access.Scope, query service.FeedQuery, want []string) readCost {
+	least := l.read(scope, query, want)
+	for range 3 {
+		for m, cost := range l.read(scope, query, want) {
+			least[m] = min(least[m], cost)
+		}
+	}
+	return least
 }
 
 // read has a new process of each kind read a page twice, which must hold exactly the wanted events.
