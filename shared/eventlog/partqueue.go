@@ -13,8 +13,9 @@ const (
 	// maxQueueTime is how long a part may wait in the queue, or lose to other writers, before it is refused.
 	maxQueueTime = 5 * time.Second
 
-	// With minPublishers at once, a commit lingers for up to lingerTime. One that has lingerBytes would gain little.
+	// With minPublishers at once, a commit lingers for up to lingerTime. One that has lingerParts or lingerBytes would gain little, and may be full.
 	minPublishers = 4
+	lingerParts   = 32
 	lingerTime    = 3 * time.Millisecond
 	lingerBytes   = 64 << 10
 )
@@ -81,7 +82,7 @@ func (l *Log) linger(org string, answered int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	waiting := l.waiting[org]
-	waiting.expected = answered + len(waiting.parts)
+	waiting.expected = min(answered+len(waiting.parts), lingerParts)
 	if l.shared || waiting.expected < minPublishers || waiting.hasGathered() {
 		return false
 	}

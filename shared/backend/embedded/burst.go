@@ -8,10 +8,10 @@ import (
 const (
 	// Commits to the log that follow each other within burstGap are a burst.
 	burstGap = 10 * time.Millisecond
-	// burstLinger is the longest that a batch waits for commits, which would otherwise just miss its sync.
+	// burstLinger is the longest that a batch waits for commits, which would otherwise just miss its sync. A log's own linger is as long.
 	burstLinger = 3 * time.Millisecond
-	// With fewer than minSiblings commits under way at once, waiting for all of them costs more than a sync.
-	minSiblings = 4
+	// Waiting for fewer than minSiblings commits costs more than a sync, and more than maxSiblings gain little.
+	minSiblings, maxSiblings = 4, 32
 )
 
 // A burst predicts the next commits to the log from the last ones. A publisher who has been answered
@@ -35,7 +35,7 @@ func (b *burst) synced() {
 func (b *burst) expected() int {
 	switch {
 	case b.siblings >= minSiblings && time.Since(b.syncedAt[1]) < burstGap:
-		return b.siblings
+		return min(b.siblings, maxSiblings)
 	case time.Since(b.syncedAt[0]) < burstGap:
 		return 1
 	}

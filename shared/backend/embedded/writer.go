@@ -109,8 +109,8 @@ func (db *database) write(ctx context.Context, op operation) error {
 	}
 }
 
-// runWriter commits whatever arrived during the commit before, so a lone write
-// waits for nothing, and batches grow with the load.
+// runWriter commits whatever arrived during the commit before, so batches grow
+// with the load. Outside a burst, a write waits for nothing else.
 func (db *database) runWriter() {
 	for {
 		select {

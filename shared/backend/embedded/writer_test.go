@@ -139,7 +139,7 @@ func TestWaitingWritesShareASyncAndSeeEachOther(t *testing.T) {
 
 func TestPublishersWhoComeBackShareASync(t *testing.T) {
 	const rounds = 20
-	for publishers, wantSyncs := range map[int]int32{1: rounds, 3: 3 * rounds, 8: rounds + 1} {
+	for publishers, share := range map[int]bool{3: false, 8: true} {
 		synctest.Test(t, func(t *testing.T) {
 			fs, gate := gated(vfs.NewMem())
 			f := open(t, fs)
@@ -157,8 +157,8 @@ func TestPublishersWhoComeBackShareASync(t *testing.T) {
 			}
 			close(gate.open)
 			running.Wait()
-			if syncs := gate.syncs.Load() - before; syncs > wantSyncs {
-				t.Errorf("%d publishers took %d syncs, want at most %d", publishers, syncs, wantSyncs)
+			if syncs := gate.syncs.Load() - before; (syncs <= rounds+1) != share {
+				t.Errorf("%d publishers took %d syncs for %d rounds", publishers, syncs, rounds)
 			}
 			// Only the last commits may wait for one that never comes.
 			if took, own := time.Since(began), (rounds+1)*110*time.Microsecond; took > own+time.Duration(publishers/8)*3*time.Millisecond {

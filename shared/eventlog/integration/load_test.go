@@ -88,7 +88,7 @@ func TestPublishersWhoComeBackShareACommit(t *testing.T) {
 	for _, test := range []struct {
 		publishers, dataBytes int
 		lingers               bool
-	}{{8, 1, true}, {3, 1, false}, {8, 70 << 10, false}} {
+	}{{8, 1, true}, {3, 1, false}, {8, 70 << 10, false}, {80, 1, false}} {
 		servicetest.InBubble(t, func(t *testing.T) {
 			f := servicetest.New(t, service.Config{})
 			f.Tables.OnWrite = func(apply func() error) error {
