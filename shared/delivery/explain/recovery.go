@@ -202,8 +202,10 @@ func (p *Progress) add(v *view, s *subject, commit *eventlog.Commit, summary *ev
 		first = len(history) - 1 // its sender's clock was behind, or it was abandoned
 	}
 	accepted := slices.IndexFunc(history, func(a record.Attempt) bool { return a.Error == "" })
+	// Two workers that had the event at once may have stored their attempts in either order.
+	acceptedEarlier := slices.ContainsFunc(history[first+1:], func(a record.Attempt) bool { return a.Error == "" && a.At.Before(p.CreatedAt) })
 	switch {
-	case !s.wanted, s.record.Delivered && (first < 0 || accepted < first):
+	case !s.wanted, acceptedEarlier, s.record.Delivered && (first < 0 || accepted < first):
 	case first >= 0 && accepted == first:
 		p.Succeeded++
 	case first >= 0:

@@ -34,6 +34,30 @@ func wantProgress(r *deliverytest.Rig, sub, id string, status explain.RecoverySt
 	}
 }
 
+func TestARecoveryDoesNotCountAnEventThatWasAcceptedBeforeItAndStoredAfter(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		sub := r.Subscribe("a")
+		var id string
+		recoverFirst := func(apply func() error) error {
+			r.Tables.OnWrite = nil
+			r.Clock.Advance(time.Second)
+			id = recoverAll(r, sub)
+			r.Work()
+			return apply()
+		}
+		r.OnRequest = func() {
+			r.OnRequest, r.Tables.OnWrite = nil, recoverFirst
+		}
+		r.PublishMany(1)
+		r.Work()
+		if history := r.Records(sub)[0].History; len(history) != 2 || !history[1].At.Before(history[0].At) {
+			t.Fatalf("the attempts are not stored out of order: %+v", history)
+		}
+		wantProgress(r, sub, id, explain.Done, 0, 0, 0)
+	})
+}
+
 func TestADryRunCountsWhatTheRecoveryThenSends(t *testing.T) {
 	deliverytest.InEitherOrder(t, func(r *deliverytest.Rig, sub string) {
 		publishApart(r, 2)
