@@ -58,6 +58,8 @@ type Recovery struct {
 	// Activation and Moves are the subscription's, when the recovery began.
 	Activation int `json:"activation,omitzero"`
 	Moves      int `json:"moves,omitzero"`
+	// First, unless nil, is the selection that then held for the events from before the subscription. A change may replace that one.
+	First *subscription.Selection `json:"first,omitzero"`
 	// Expired says that some of its range expired before that was counted.
 	Expired bool `json:"expired,omitzero"`
 	// Rest is its range, without the commits whose events have all had their attempt. Ended counts those events.
@@ -83,6 +85,9 @@ func (r *Reader) NewRecovery(sub subscription.Owned, since, until time.Time, ove
 	now := r.Clock.Now().UTC().Truncate(time.Microsecond)
 	id = fmt.Sprintf("rec_%014x%s", now.UnixMicro(), strings.ToLower(rand.Text()[:10])) // so they sort by age
 	recovery := Recovery{ID: id, Since: since, Until: until, CreatedAt: now, Activation: sub.Activation, Moves: sub.Moves, Rest: over}
+	if over.After < sub.Periods[0].After {
+		recovery.First = &sub.Periods[0].Selection
+	}
 	return id, port.PutJSON(recoveryKey(sub.Key(), id), recovery).Until(now.Add(r.Log.Lifetime()))
 }
 
@@ -210,6 +215,8 @@ func (p *Progress) add(v *view, s *subject, commit *eventlog.Commit, summary *ev
 		p.Succeeded++
 	case first >= 0:
 		p.Failed++
+	case p.First != nil && v.sub.At(s.recorded.Position).BeforeCreation && !s.selectedBy(p.First):
+		// The recovery may have passed over it before the selection changed.
 	case v.principals.SawSince(v.sub.Owner, s.meta, p.CreatedAt):
 		sendable, err := isSendable(s, commit, summary)
 		if sendable {

@@ -58,6 +58,22 @@ func TestARecoveryDoesNotCountAnEventThatWasAcceptedBeforeItAndStoredAfter(t *te
 	})
 }
 
+func TestARecoveryEndsThoughTheFirstSelectionIsReplacedAfterIt(t *testing.T) {
+	servicetest.InBubble(t, func(t *testing.T) {
+		r := deliverytest.New(t)
+		r.PublishMany(1)
+		r.Publish(`{"type":"b"}`)
+		sub := r.Subscribe("a")
+		id := recoverAll(r, sub)
+		r.Change(sub, subscription.Settings{Events: subscription.Set([]string{"a", "b"})})
+		wantProgress(r, sub, id, explain.Running, 0, 0, 1)
+		r.Change(sub, selecting("a"))
+		r.Work()
+		r.Change(sub, subscription.Settings{Events: subscription.Set([]string{"a", "b"})})
+		wantProgress(r, sub, id, explain.Done, 1, 0, 0)
+	})
+}
+
 func TestADryRunCountsWhatTheRecoveryThenSends(t *testing.T) {
 	deliverytest.InEitherOrder(t, func(r *deliverytest.Rig, sub string) {
 		publishApart(r, 2)
