@@ -218,6 +218,23 @@ func TestADeletionWaitsToSeeWhichSubscriptionsItHasForgotten(t *testing.T) {
 	})
 }
 
+func TestADeletionEndsTheOrganizationsOwnErasuresBeforeItPurgesRecords(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.newCustomer("acme", 2)
+		r.delete("acme")
+		if !slices.Contains(r.kindsNaming("acme"), "erasures") {
+			r.T.Fatal("the organization has no erasure")
+		}
+		for slices.Contains(r.kindsNaming("acme"), "subscriptions") {
+			r.Clock.Advance(time.Second)
+			servicetest.Must(r.Erasures.Step(r.T.Context()))(r.T)
+		}
+		if slices.Contains(r.kindsNaming("acme"), "erasures") {
+			r.T.Error("its erasure can still write records, though the purge of those is next")
+		}
+	})
+}
+
 func TestADeletedOrganizationsPurgeComesAgainIfItFails(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.newCustomer("acme", 1)

@@ -47,13 +47,13 @@ func (e *Eraser) stagesOf(job *Job) []stage {
 	if job.Deleted != nil {
 		stages = []stage{
 			{name: stageClose, step: e.closeOrganization, thenWait: settleTime - visibleTime},
+			{name: "erasures", step: e.deleteJobs}, // before the records, which they may write
 			{name: "subscriptions", step: ofSubject(e.config.Subscriptions.ForgetSome), thenWait: visibleTime},
 			{name: "records", step: e.deleteRecords},
 			{name: "commits", step: e.deleteCommits},
 			{name: "inbox", step: ofSubject(e.config.Log.ClearInbox)},
 			{name: "consumers", step: e.deleteConsumers},
 			{name: "catalog", step: ofSubject(e.config.Catalog.DeleteSome)},
-			{name: "erasures", step: e.deleteJobs},
 			{name: "access", step: ofSubject(e.config.Directory.PurgeSome)},
 		}
 	}
