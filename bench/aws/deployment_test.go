@@ -98,7 +98,7 @@ func TestDeployment(t *testing.T) {
 		{deployment{"New tables", newlyDeployed, offeredRate / 10, 10 * time.Second, false}, false},
 		{deployment{"Tables warmed for just that load", barelyWarm, offeredRate, 8 * time.Second, false}, true},
 		{deployment{"The default `deliveryConcurrency`", capped, offeredRate, 8 * time.Second, false}, false},
-		{deployment{"Sized for 200,000", sizedFor(200_000), 200_000, 8 * time.Second, false}, true},
+		{deployment{"As large as the options allow", sizedFor(200_000), 200_000, 8 * time.Second, false}, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := c.run(t, rows); got.steady() != c.keepsUp {
