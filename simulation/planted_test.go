@@ -38,7 +38,7 @@ var bugs = []bug{
 		right:     "if err := q.Send(ctx, queue, messages...); err != nil {",
 		wrong:     "for _, key := range entries { _ = q.Tables.Write(ctx, port.Delete(key)) }\nif err := q.Send(ctx, queue, messages...); err != nil {",
 		symptom:   "is in no queue|neither a success nor a visible failure",
-		firstSeed: 15,
+		firstSeed: 24,
 	},
 	{
 		name: "a dispatch uses today's selection", file: "delivery/dispatch/scan.go",
@@ -59,7 +59,7 @@ var bugs = []bug{
 		right:     "case !sub.By.Sees(&e.Meta):",
 		wrong:     "case false:",
 		symptom:   "its owner may not see",
-		firstSeed: 35,
+		firstSeed: 46,
 	},
 	{
 		name: "a notice has no idempotency key", file: "delivery/notice/notice.go",
@@ -72,7 +72,7 @@ var bugs = []bug{
 		right:     "jobs[i].request.Slot = slot",
 		wrong:     "_, _ = i, slot",
 		symptom:   "over its rate limit",
-		firstSeed: 10,
+		firstSeed: 11,
 	},
 	{
 		name: "a cursor's lease is ignored", file: "delivery/ordered/worker.go",
@@ -92,14 +92,14 @@ var bugs = []bug{
 		right:     `draft.IdempotencyKey == "" {`,
 		wrong:     "false {",
 		symptom:   "outbox's events",
-		firstSeed: 14,
+		firstSeed: 19,
 	},
 	{
 		name: "a named cursor's failed write is acknowledged", file: "consumer/consumer.go",
 		right:     "return s.tables.Write(ctx, put)",
 		wrong:     "_ = s.tables.Write(ctx, put)\nreturn nil",
 		symptom:   "not where it was put",
-		firstSeed: 10,
+		firstSeed: 68,
 	},
 	{
 		name: "a retired type is let through", file: "catalog/rules.go",
@@ -108,7 +108,7 @@ var bugs = []bug{
 		symptom: "with a retired type",
 	},
 	{
-		name: "a fault is taken for a bad record", file: "ingest/ingest.go", firstSeed: 124,
+		name: "a fault is taken for a bad record", file: "ingest/ingest.go", firstSeed: 170,
 		right:   "slices.Contains(refusals, p.Code)",
 		wrong:   "(slices.Contains(refusals, p.Code) || p.Code == problem.CodeUnavailable || p.Code == problem.CodeRateLimited)",
 		symptom: "good, but was set aside|outbox's events",
@@ -126,7 +126,7 @@ var bugs = []bug{
 		symptom: "did not select at the time|did not ask for",
 	},
 	{
-		name: "Owes forgets what a disabled ordered subscription missed", file: "subscription/subscription.go", firstSeed: 348,
+		name: "Owes forgets what a disabled ordered subscription missed", file: "subscription/subscription.go", firstSeed: 353,
 		right:   "return p.Active || p.Held",
 		wrong:   "return p.Active",
 		symptom: "before it had accepted|never got|neither a success nor a visible failure",
@@ -143,7 +143,7 @@ var bugs = []bug{
 		right:     " || err == nil && principal.Ref != ref",
 		wrong:     "",
 		symptom:   "its owner was deleted|its owner may not see",
-		firstSeed: 59,
+		firstSeed: 60,
 	},
 	{
 		name: "a stream sends no event", file: "sse/stream.go",
@@ -152,7 +152,7 @@ var bugs = []bug{
 		symptom: "a stream is open, but has sent only 0 events",
 	},
 	{
-		name: "a new URL keeps the old one's failures", file: "subscription/subscription.go", firstSeed: 443,
+		name: "a new URL keeps the old one's failures", file: "subscription/subscription.go", firstSeed: 538,
 		right:   "s.Activation, s.Moves)",
 		wrong:   "s.Activation, 0)",
 		symptom: "its present URL gave no cause",
@@ -162,14 +162,14 @@ var bugs = []bug{
 		right:     "webhook.HostOf(s.URL.Value) != webhook.HostOf(sub.URL)",
 		wrong:     "false",
 		symptom:   "was sent the header",
-		firstSeed: 10,
+		firstSeed: 12,
 	},
 	{
 		name: "a changed rate limit is ignored", file: "delivery/flow/ratelimit.go",
 		right:     "l.Rate = demand.Rate",
 		wrong:     "if l.Rate == 0 { l.Rate = demand.Rate }",
 		symptom:   "over its rate limit",
-		firstSeed: 20,
+		firstSeed: 52,
 	},
 	{
 		name: "a message that the deadline cut off is acknowledged", file: "delivery/deliver.go",
@@ -263,7 +263,7 @@ var bugs = []bug{
 		symptom: "is in no queue",
 	},
 	{
-		name: "a step that could not queue its messages is acknowledged", file: "delivery/dispatch/continue.go", firstSeed: 129,
+		name: "a step that could not queue its messages is acknowledged", file: "delivery/dispatch/continue.go", firstSeed: 193,
 		right:   "return d.Queue.Send(ctx, port.Retries, append(messages, schedule.ForRanges(m.To(), rest)...)...)",
 		wrong:   "_ = d.Queue.Send(ctx, port.Retries, append(messages, schedule.ForRanges(m.To(), rest)...)...)\nreturn nil",
 		symptom: "is in no queue|never got",
@@ -275,7 +275,7 @@ var bugs = []bug{
 		symptom: "is in no queue|neither a success nor a visible failure",
 	},
 	{
-		name: "a copy that could not be written is taken for written", file: "delivery/backlog/backlog.go", firstSeed: 308,
+		name: "a copy that could not be written is taken for written", file: "delivery/backlog/backlog.go", firstSeed: 310,
 		right:   `return fmt.Errorf("add to the backlog: %w", err)`,
 		wrong:   "return nil",
 		symptom: "is in no queue|neither a success nor a visible failure",
@@ -285,16 +285,16 @@ var bugs = []bug{
 		right:     "step.messages, step.copies",
 		wrong:     "nil, step.copies",
 		symptom:   "is in no queue|neither a success nor a visible failure",
-		firstSeed: 18,
+		firstSeed: 107,
 	},
 	{
-		name: "a waiting notice has no message", file: "delivery/notice/failures.go", firstSeed: 54,
+		name: "a waiting notice has no message", file: "delivery/notice/failures.go", firstSeed: 84,
 		right:   "return p.Queue.Defer(ctx, *m)",
 		wrong:   "return nil",
 		symptom: "one eventail",
 	},
 	{
-		name: "a notice that comes back is taken for published", file: "delivery/notice/failures.go", firstSeed: 54,
+		name: "a notice that comes back is taken for published", file: "delivery/notice/failures.go", firstSeed: 84,
 		right:   "!slices.Contains(published, false)",
 		wrong:   "len(published) > 0",
 		symptom: "one eventail",
@@ -311,7 +311,7 @@ var bugs = []bug{
 		right:     "isCandidate[c.sub.ID] && c.mayWant(commits)",
 		wrong:     "false",
 		symptom:   "before it had accepted|never got|neither a success nor a visible failure|out of order",
-		firstSeed: 25,
+		firstSeed: 60,
 	},
 }
 

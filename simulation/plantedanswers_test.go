@@ -18,9 +18,10 @@ var answerBugs = []bug{
 	},
 	{
 		name: "a spell is never checked", file: "delivery/flow/store.go",
-		right:   "if !checkAt.IsZero() {",
-		wrong:   "if false {",
-		symptom: "no spell is announced",
+		right:     "if !checkAt.IsZero() {",
+		wrong:     "if false {",
+		symptom:   "no spell is announced",
+		firstSeed: 113,
 	},
 	{
 		name: "a spell never ends", file: "delivery/health/spells.go",
@@ -35,7 +36,7 @@ var answerBugs = []bug{
 		symptom: "the platform lacks a copy",
 	},
 	{
-		name: "a block outlasts its batch if the next fails too", file: "delivery/ordered/send.go", firstSeed: 1068,
+		name: "a block outlasts its batch if the next fails too", file: "delivery/ordered/send.go", firstSeed: 1275,
 		right:   "request.Outcome.OK() && state.Health.SetBlocked(false, now) || changed",
 		wrong:   "changed || false",
 		symptom: "did not fail for five minutes|wrongly shown as blocked",
@@ -83,7 +84,7 @@ var answerBugs = []bug{
 		symptom: "as pending, but is failed",
 	},
 	{
-		name: "the events that were recorded during a change are not noted", file: "subscription/unsure.go", firstSeed: 579,
+		name: "the events that were recorded during a change are not noted", file: "subscription/unsure.go", firstSeed: 2417,
 		right:   "err != nil || newest == change.position",
 		wrong:   "true",
 		symptom: "nothing will send it",
@@ -95,7 +96,7 @@ var answerBugs = []bug{
 		symptom: "does not hold it back",
 	},
 	{
-		name: "a batch that has failed is not said to block", file: "delivery/ordered/place.go", firstSeed: 234,
+		name: "a batch that has failed is not said to block", file: "delivery/ordered/place.go", firstSeed: 353,
 		right:   "p.BlockedOn = c.Batch[0].EventID",
 		wrong:   "",
 		symptom: "is blocked on .* and is said to be",
@@ -113,13 +114,13 @@ var answerBugs = []bug{
 		symptom: "backlog .* is at most",
 	},
 	{
-		name: "a watermark passes an owed event", file: "delivery/explain/backlog.go", firstSeed: 74,
+		name: "a watermark passes an owed event", file: "delivery/explain/backlog.go", firstSeed: 251,
 		right:   "min(through, c.firstOwed-1)",
 		wrong:   "min(through, c.firstOwed)",
 		symptom: "backlog .* is at least",
 	},
 	{
-		name: "a watermark is not lowered", file: "delivery/unordered/unordered.go", firstSeed: 690,
+		name: "a watermark is not lowered", file: "delivery/unordered/unordered.go", firstSeed: 692,
 		right:   "if len(reopened) == 0 {",
 		wrong:   "if true {",
 		symptom: "backlog .* is at least",
@@ -129,7 +130,7 @@ var answerBugs = []bug{
 		right:     "!isLast || stats.NeedsTally",
 		wrong:     "stats.NeedsTally",
 		symptom:   "count more than its requests",
-		firstSeed: 84,
+		firstSeed: 140,
 	},
 	{
 		name: "a tally is not written", file: "delivery/stats/stats.go",
@@ -144,7 +145,7 @@ var answerBugs = []bug{
 		symptom: "leave out requests",
 	},
 	{
-		name: "a report counts again what an unfinished summary holds", file: "delivery/stats/report.go", firstSeed: 100,
+		name: "a report counts again what an unfinished summary holds", file: "delivery/stats/report.go", firstSeed: 241,
 		right:   "e.key > held[made.At.UTC().Truncate(time.Hour)][from]",
 		wrong:   "true",
 		symptom: "count more than its requests",
@@ -160,7 +161,7 @@ var answerBugs = []bug{
 		right:     "case interrupted && p.Waiting > 0:",
 		wrong:     "case interrupted && false:",
 		symptom:   "never reaches its end",
-		firstSeed: 147,
+		firstSeed: 730,
 	},
 	{
 		name: "a recovery's stored progress loses its counts", file: "delivery/explain/recovery.go",

@@ -32,10 +32,10 @@ var blockBugs = []bug{
 		right:     "return errors.Join(errs...)",
 		wrong:     "return errors.Join()",
 		symptom:   "is in no queue|neither a success nor a visible failure|backlog",
-		firstSeed: 18,
+		firstSeed: 33,
 	},
 	{
-		name: "a summary takes a delivery that is pending for done", file: "delivery/explain/backlog.go", firstSeed: 268,
+		name: "a summary takes a delivery that is pending for done", file: "delivery/explain/backlog.go", firstSeed: 643,
 		right:   " || !found.Delivered",
 		wrong:   "",
 		symptom: "has passed .*, which is pending",

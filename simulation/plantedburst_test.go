@@ -32,7 +32,7 @@ var burstBugs = []bug{
 		right:     "err = l.awaitRepeats(ctx, org, places)",
 		wrong:     "_ = places",
 		symptom:   "not readable at once|skipped",
-		firstSeed: 1565,
+		firstSeed: 1853,
 	},
 	{
 		name: "an erasure leaves the inbox", file: "eventlog/group.go",

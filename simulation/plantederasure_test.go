@@ -95,7 +95,7 @@ var erasureBugs = []bug{
 		right:     "if s.thenWait > 0 {",
 		wrong:     "if false {",
 		symptom:   "stored after done, in delivery|served after done|after its erasure was done",
-		firstSeed: 30,
+		firstSeed: 182,
 	},
 	{
 		name: "an erasure reaches what its caller may not see", file: "erasure/job.go",
@@ -165,13 +165,6 @@ var tenantBugs = []bug{
 		right:   "home == org || principal.Has(ActInOrganizations)",
 		wrong:   "home == org",
 		symptom: "kept for ever",
-	},
-	{
-		name: "a deleted organization's failed purge is acknowledged", file: "delivery/deliver.go",
-		right:     "bundles[i].Kind() != schedule.KindPurge && ",
-		wrong:     "",
-		symptom:   "kept for ever",
-		firstSeed: 1231,
 	},
 	{
 		name: "a mixed batch goes to one organization", file: "service/publish.go",

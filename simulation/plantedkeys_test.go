@@ -22,7 +22,7 @@ var keyBugs = []bug{
 		right:     "return false, err",
 		wrong:     "chunk = new(keyChunk)\nreturn true, err",
 		symptom:   repeatedKey,
-		firstSeed: 7413,
+		firstSeed: 11333,
 	},
 	{
 		name: "a marker without a commit leaves the head alone", file: "eventlog/plan.go",
