@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +34,8 @@ func imposeAlone(b *testing.B, kind burden.Kind) (cells []string) {
 	const patience = 90 * time.Second
 	stage := burden.NewStage(b, kind.OpenFiles)
 	round := kind.Prepare(b, stage)
+	// Writing out the build holds up other syncs for up to 100 ms, so it must not happen during the run.
+	syscall.Sync()
 	var finding burden.Finding
 	outcome, err := besideANeighbour(b, stage, kind.Must, func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
