@@ -9,21 +9,35 @@ import (
 )
 
 func TestAMessageTakenBeforeItsGroupIsToldComesOnce(t *testing.T) {
-	f := open(t, vfs.NewMem())
-	must(t, f.queues.Send(t.Context(), port.Retries, port.Message{Group: "acme", Body: "only"}))
-	first, err := f.queues.Receive(t.Context(), port.Retries, 0)
-	if err != nil || len(first) != 1 || first[0].Body != "only" {
-		t.Fatalf("got %v and error %v", first, err)
-	}
+	for name, finish := range map[string]func(f fixture, taken []port.Received){
+		"in flight":    func(fixture, []port.Received) {},
+		"acknowledged": func(f fixture, taken []port.Received) { f.ack(port.Retries, taken) },
+		"released for later": func(f fixture, taken []port.Received) {
+			must(f.t, f.Release(f.t.Context(), port.Retries, port.QueueRetention, taken...))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := open(t, vfs.NewMem())
+			q := f.queues[port.Retries]
+			f.send(port.Retries, "acme", 2, 0) // two, so that the next receive scans
 
-	// This is what the writer does, if a scan has found the message between its commit and its callback.
-	_, at, err := decodeMessageKey([]byte(first[0].Receipt))
-	must(t, err)
-	q := f.queues[port.Retries]
-	q.mu.Lock()
-	q.groups.arrive("acme", at, "only")
-	q.mu.Unlock()
-	if again, err := f.queues.Receive(t.Context(), port.Retries, 0); err != nil || len(again) > 0 {
-		t.Errorf("got %v and error %v, while the message is in flight", again, err)
+			var taken []port.Received
+			var err error
+			must(t, f.db.write(t.Context(), operation{apply: func(b *batch) error {
+				// Callbacks run in order, so this one runs between the commit and put's own.
+				b.onCommit(func() { taken, _, err = q.take(t.Context()) })
+				q.put(b, "acme", q.now(), storedMessage{body: "last"})
+				return nil
+			}}))
+			if err != nil || len(taken) != 3 {
+				t.Fatalf("got %v and error %v, want all three", taken, err)
+			}
+
+			finish(f, taken)
+			f.put(commit, []byte("waits for the writer, which an Ack does not"))
+			if again := f.drain(port.Retries); len(again) > 0 {
+				t.Errorf("got %v again", again)
+			}
+		})
 	}
 }

@@ -64,7 +64,8 @@ func (q *queue) findGroups() error {
 func (q *queue) put(b *batch, group string, due int64, message storedMessage) {
 	q.sequence++
 	at := position{due, q.sequence}
-	b.set(messageKey(q.name, group, at), messageValue(message))
+	key := messageKey(q.name, group, at)
+	b.set(key, messageValue(message))
 	b.onCommit(func() {
 		kept := message.body
 		if len(kept) > maxLoneBytes || due > q.now() {
@@ -72,6 +73,11 @@ func (q *queue) put(b *batch, group string, due int64, message storedMessage) {
 		}
 		q.mu.Lock()
 		defer q.mu.Unlock()
+		// Reads see the message before this runs, so a scan may have taken it already.
+		// It then still has its lease, which only a later batch can remove.
+		if _, taken := q.leases[string(key)]; taken {
+			return
+		}
 		if q.groups.arrive(group, at, kept) {
 			signal(q.wake)
 		}
@@ -115,9 +121,7 @@ func (q *queue) takeFrom(g *group, dueBy int64, limit int) ([]port.Received, err
 // peek returns the messages that takeFrom may lease, and the position of the next that waits.
 func (q *queue) peek(g *group, dueBy int64, limit int) (messages []port.Received, cursor position, err error) {
 	first := messageKey(q.name, g.name, g.cursor)
-	// Reads see a message just before its group is told of it, so a scan may have taken it already.
-	_, taken := q.leases[string(first)]
-	if g.lone != "" && !taken && g.cursor.due <= dueBy && limit > 0 {
+	if g.lone != "" && g.cursor.due <= dueBy && limit > 0 {
 		return []port.Received{{Body: g.lone, Group: g.tenant.name, Receipt: string(first)}}, drained, nil
 	}
 	cursor = drained
