@@ -45,7 +45,8 @@ func TestABlockedSubscriptionIsFoundAndExplained(t *testing.T) {
 	publish := func(eventType string) harness.Event { return admin.Publish(t, harness.Object{"type": eventType}) }
 	accepted, refused, behind, other := publish("job.started"), publish("job.failed"), publish("job.done"), publish("other")
 	harness.Eventually(t, "both attempts", func() bool {
-		return strings.Contains(sh.ok("subscriptions stats --json "+sub), `"attempts":{"succeeded":1,"failed":1}`) &&
+		stats := sh.ok("subscriptions stats --json " + sub)
+		return strings.Contains(stats, `"attempts":{"succeeded":1,"failed":1}`) && strings.Contains(stats, `"blockedOn"`) &&
 			strings.Contains(sh.ok("subscriptions list"), "blocked")
 	})
 

@@ -37,7 +37,8 @@ func TestABlockedSubscriptionIsFoundAndExplained(t *testing.T) {
 		check(t, err)
 		stats, err = client.Subscriptions.Stats(ctx, sub.ID, sub.CreatedAt, time.Time{})
 		check(t, err)
-		return sub.Health.State == eventail.HealthBlocked && stats.Attempts == eventail.AttemptCounts{Succeeded: 1, Failed: 1}
+		blocked := sub.Health.State == eventail.HealthBlocked && stats.Backlog.BlockedOn != ""
+		return blocked && stats.Attempts == eventail.AttemptCounts{Succeeded: 1, Failed: 1}
 	})
 	wantEqual(t, stats.Backlog, eventail.Backlog{EventCount: eventail.EventCount{Events: 2, OldestRecordedAt: refused.RecordedAt}, BlockedOn: refused.ID})
 	wantEqual(t, slices.ContainsFunc(stats.Buckets, func(b eventail.Bucket) bool { return b.Failed == 1 }), true)

@@ -30,6 +30,8 @@ def test_a_blocked_subscription_is_found_and_explained(platform: eventail.Client
     accepted, refused, behind = (client.events.publish(f"job.{name}") for name in ("started", "failed", "done"))
     while subscriptions.get(sub)["health"]["state"] != "blocked" or not subscriptions.stats(sub)["attempts"]["failed"]:
         time.sleep(0.02)
+    while not subscriptions.stats(sub)["backlog"].get("blockedOn"):
+        time.sleep(0.02)
 
     blocked = subscriptions.get(sub)
     assert "502" in blocked["health"]["lastError"]

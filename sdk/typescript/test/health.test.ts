@@ -19,6 +19,7 @@ test("a blocked subscription is found and explained", async (t) => {
   const refused = await events.publish({ type: "job.failed" });
   const behind = await events.publish({ type: "job.done" });
   await until(async () => (await subscriptions.get(id)).health?.state === "blocked" && (await subscriptions.stats(id)).attempts.failed === 1);
+  await until(async () => (await subscriptions.stats(id)).backlog.blockedOn !== undefined);
 
   const blocked = await subscriptions.get(id);
   assert.match(blocked.health?.lastError ?? "", /502/);
