@@ -202,16 +202,20 @@ func TestADeletedOrganizationsDeadLettersAreDropped(t *testing.T) {
 	})
 }
 
+func (r *rig) stepUntilSubscriptionsAreGone(org string) {
+	for slices.Contains(r.kindsNaming(org), "subscriptions") {
+		r.Clock.Advance(time.Second)
+		servicetest.Must(r.Erasures.Step(r.T.Context()))(r.T)
+	}
+}
+
 func TestADeletionWaitsToSeeWhichSubscriptionsItHasForgotten(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.newCustomer("acme", 2)
 		job := r.delete("acme")
 		// The list is hidden for the step that writes it, as it may be from a second worker.
 		r.Tables.Hidden = func(key port.Key) bool { return kindOf(key) == "purging" }
-		for slices.Contains(r.kindsNaming("acme"), "subscriptions") {
-			r.Clock.Advance(time.Second)
-			servicetest.Must(r.Erasures.Step(r.T.Context()))(r.T)
-		}
+		r.stepUntilSubscriptionsAreGone("acme")
 		r.Tables.Hidden = nil
 		r.finish(job)
 		r.wantHolders(secret)
@@ -225,10 +229,7 @@ func TestADeletionEndsTheOrganizationsOwnErasuresBeforeItPurgesRecords(t *testin
 		if !slices.Contains(r.kindsNaming("acme"), "erasures") {
 			r.T.Fatal("the organization has no erasure")
 		}
-		for slices.Contains(r.kindsNaming("acme"), "subscriptions") {
-			r.Clock.Advance(time.Second)
-			servicetest.Must(r.Erasures.Step(r.T.Context()))(r.T)
-		}
+		r.stepUntilSubscriptionsAreGone("acme")
 		if slices.Contains(r.kindsNaming("acme"), "erasures") {
 			r.T.Error("its erasure can still write records, though the purge of those is next")
 		}

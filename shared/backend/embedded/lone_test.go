@@ -34,7 +34,7 @@ func TestAMessageTakenBeforeItsGroupIsToldComesOnce(t *testing.T) {
 			}
 
 			finish(f, taken)
-			f.put(commit, []byte("waits for the writer, which an Ack does not"))
+			f.awaitWriter()
 			if again := f.drain(port.Retries); len(again) > 0 {
 				t.Errorf("got %v again", again)
 			}

@@ -76,12 +76,18 @@ func (f fixture) has(key port.Key) bool {
 // records counts the records of one kind, once the writer has caught up.
 func (f fixture) records(tag byte) (count int) {
 	f.t.Helper()
-	must(f.t, f.db.write(f.t.Context(), operation{apply: func(*batch) error { return nil }}))
+	f.awaitWriter()
 	must(f.t, scan(f.db.pebble, span{lower: []byte{tag}, upper: []byte{tag + 1}}, func(_, _ []byte) (bool, error) {
 		count++
 		return true, nil
 	}))
 	return count
+}
+
+// awaitWriter waits for what was submitted without waiting, as an Ack is.
+func (f fixture) awaitWriter() {
+	f.t.Helper()
+	must(f.t, f.db.write(f.t.Context(), operation{apply: func(*batch) error { return nil }}))
 }
 
 func TestPorts(t *testing.T) {

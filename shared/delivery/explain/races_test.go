@@ -21,8 +21,8 @@ import (
 	"github.com/eventail-dev/eventail/shared/subscription"
 )
 
-func selecting(eventType string) subscription.Settings {
-	return subscription.Settings{Events: subscription.Set([]string{eventType})}
+func selecting(eventTypes ...string) subscription.Settings {
+	return subscription.Settings{Events: subscription.Set(eventTypes)}
 }
 
 // changeDuring makes a change, and has an event of the type "a" recorded before that is stored, and perhaps dispatched too.

@@ -65,11 +65,11 @@ func TestARecoveryEndsThoughTheFirstSelectionIsReplacedAfterIt(t *testing.T) {
 		r.Publish(`{"type":"b"}`)
 		sub := r.Subscribe("a")
 		id := recoverAll(r, sub)
-		r.Change(sub, subscription.Settings{Events: subscription.Set([]string{"a", "b"})})
+		r.Change(sub, selecting("a", "b"))
 		wantProgress(r, sub, id, explain.Running, 0, 0, 1)
 		r.Change(sub, selecting("a"))
 		r.Work()
-		r.Change(sub, subscription.Settings{Events: subscription.Set([]string{"a", "b"})})
+		r.Change(sub, selecting("a", "b"))
 		wantProgress(r, sub, id, explain.Done, 1, 0, 0)
 	})
 }
